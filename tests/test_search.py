@@ -272,12 +272,20 @@ def test_the_hash_seed_and_the_threads_do_not_choose_the_graph():
 
 
 def test_the_chain_agrees_with_the_exact_sum_on_sixteen_variables():
+    """One variable has four good pairs of parents, none of whose members is any good alone."""
     rows = simulated(16, 400, parents=2).set_axis(range(16), axis=1)
     rules = random_rules(np.random.default_rng(1), 16)[0] | {"max_parents": 2}
-    exact, drawn = (bn.arc_probabilities(rows, method=m, **rules) for m in ("exact", "mcmc"))
-    assert drawn.attrs["method"] == "mcmc" and abs(drawn - exact).max(axis=None) < 0.06
-    assert all(drawn.loc[arc] == 1 for arc in rules["required"])
-    assert all(drawn.loc[arc] == 0 for arc in rules["forbidden"])
+    exact = bn.arc_probabilities(rows, method="exact", **rules)
+    for seed in range(4):
+        drawn = bn.arc_probabilities(rows, method="mcmc", seed=seed, **rules)
+        assert drawn.attrs["method"] == "mcmc" and abs(drawn - exact).max(axis=None) < 0.06
+        assert all(drawn.loc[arc] == 1 for arc in rules["required"])
+        assert all(drawn.loc[arc] == 0 for arc in rules["forbidden"])
+
+
+def test_the_chain_does_not_stick_outside_its_pool(shared):
+    rows = bn.load(shared / "networks/alarm.bif").sample(1000, seed=2)
+    assert bn.arc_probabilities(rows, max_sweeps=1000).attrs["error"] <= 0.015
 
 
 def test_the_chain_over_partitions_makes_few_passes(monkeypatch):

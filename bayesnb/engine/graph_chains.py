@@ -13,10 +13,11 @@ import pandas as pd
 
 from .families import FamilyScore, Parents
 from .graph import Graph
-from .graph_moves import redraw
+from .graph_moves import as_menu, redraw
 from .kernels import in_threads, progress, thread_count
 from .neighbours import scored, toggled
 from .pool import Pool, arranged, expand, joined
+from .seeds import generator
 from .variables import Label
 
 BLOCK = 4  # variables that are redrawn together
@@ -51,17 +52,23 @@ def spaced_graphs(draws: np.ndarray, names: Sequence[Label], count: int) -> list
 
 # %% ../../nbs/engine/graph_chains.ipynb #f0615e79
 def _affinities(allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    "A running total, in which the chances of a step from `v` fill the range from `v` to `v + 1`."
-    seen = arc_counts(draws).mean(axis=0) / draws.shape[1]
-    chances = np.sqrt(seen + seen.T) + (allowed | allowed.T) / len(allowed)
-    np.fill_diagonal(chances, 1e-6)  # for a variable that may have no arcs
+    "A running total of the chances of a step from each variable in turn, and of a walk's start."
+    stretches = np.array_split(draws, min(draws.shape[1], 4), axis=1)
+    shares = np.concatenate([arc_counts(some) / some.shape[1] for some in stretches])
+    seen, spread = shares.mean(axis=0), shares.var(axis=0)
+    doubt = np.maximum(spread, spread.T).max(axis=0) + 1e-9
+    doubt += doubt.mean() / 4
+    chances = (np.sqrt(seen + seen.T) + (allowed | allowed.T) / len(allowed)) * np.sqrt(doubt)
+    np.fill_diagonal(chances, 1e-12)  # for a variable that may have no arcs
+    chances = np.vstack([chances, doubt])
     return np.cumsum(chances / chances.sum(axis=1, keepdims=True))
 
 
 def _walks(affinities: np.ndarray, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
     "`count` rows of variables, each a step away from an earlier one in its row."
     walks, rows = np.empty((count, 2 * BLOCK), np.int64), np.arange(count)
-    walks[:, 0], (u, w) = rng.integers(n, size=count), rng.random((2, 2 * BLOCK, count))
+    u, w = rng.random((2, 2 * BLOCK, count))
+    walks[:, 0] = affinities.searchsorted(n + w[0]) % n
     for j in range(1, 2 * BLOCK):
         walks[:, j] = affinities.searchsorted(walks[rows, (j * u[j]).astype(int)] + w[j]) % n
     return walks
@@ -74,14 +81,18 @@ def _grow(pool: Pool, draws: np.ndarray) -> None:
     _, first, visits = np.unique(pool.key(children, parents), return_index=True, return_counts=True)
     first = first[np.argsort(-visits, kind="stable")[: 200 * n]]
     places = pool.include(children[first], parents[first].astype(np.int64))
-    expand(pool, places[~pool.expanded[places]][: 12 * n], MARGIN, most=40)
+    common = places[~pool.expanded[places]][: 12 * n]
+    smaller = expand(pool, common, MARGIN, most=40)
+    smaller = smaller[~pool.expanded[smaller]]
+    expand(pool, smaller, 0)
+    pool.expanded[smaller] = False  # they have not yet had the wide margin
 
 # %% ../../nbs/engine/graph_chains.ipynb #0b612d15
 class Chains:
     "Markov chains that begin at the graphs `starts`, and draw on the families of `pool`."
 
     def __init__(self, pool: Pool, starts: Sequence[Parents], seed: int) -> None:
-        self.pool, self.rng, self.n = pool, np.random.default_rng(seed), len(starts[0])
+        self.pool, self.rng, self.n = pool, generator(seed), len(starts[0])
         self.rows = [slice(k * self.n, (k + 1) * self.n) for k in range(len(starts))]
         pool.expanded[:] = False  # a search keeps fewer neighbours than a chain needs
         places = np.concatenate([pool.add_graph(start) for start in starts])
@@ -101,7 +112,7 @@ class Chains:
 
     def _read_pool(self) -> None:
         families, places = arranged(self.pool, MARGIN)
-        self.menu = families.parents, families.scores, families.own
+        self.menu = as_menu(families.parents, families.scores, families.own)
         self.finder = pd.Index(self.pool.keys[places])
         self.chosen = self.finder.get_indexer(self.pool.key(self.children, self.graphs))
         self.graphs = joined(self.graphs, families.parents)[: len(self.children)].copy()
@@ -110,10 +121,9 @@ class Chains:
         "Make `draws * thin` sweeps, and return every `thin`th graph."
         kept = []
         for step in progress(range(1, draws * thin + 1), "Drawing graphs"):
-            walks = _walks(self.affinities, self.n, 2 * self.n, self.rng)
-            _redraw_blocks(self, walks)
+            _redraw_blocks(self, _walks(self.affinities, self.n, 2 * self.n, self.rng))
             if not self.pool.score.remote:
-                _redraw_links(self, walks)
+                _redraw_links(self)
             if step % thin == 0:
                 kept.append(self.snapshot())
         return in_sequence(*kept)
@@ -135,29 +145,21 @@ def _redraw_blocks(chains: Chains, blocks: np.ndarray) -> None:
     in_threads(work, [range(k, len(chains.rows), pieces) for k in range(pieces)])
 
 
-def _paired(walks: np.ndarray, n: int) -> tuple[np.ndarray, list[int]]:
-    "Disjoint pairs from the first steps of `walks`, and each variable's partner or -1."
-    partners, pairs = [-1] * n, []
-    for a, b in walks[:, :2].tolist():
-        if a != b and partners[a] < 0 and partners[b] < 0:
-            partners[a], partners[b] = b, a
-            pairs.append((a, b))
-    return np.array(pairs, np.int64).reshape(-1, 2), partners
-
-# %% ../../nbs/engine/graph_chains.ipynb #f620e9eb
-def _redraw_links(chains: Chains, walks: np.ndarray) -> None:
-    pool, rules, children = chains.pool, chains.pool.constraints, chains.children
-    pairs, partners = _paired(walks, chains.n)
-    others, own = np.array(partners * len(chains.rows)), 2 * np.arange(len(children) + 1)
-    changes = np.c_[np.full(len(others), -1), others].ravel()
-    both = toggled(chains.graphs, np.arange(len(changes)) // 2, changes)
-    free = (others >= 0) & rules.free[children, others]
-    offered, scores = np.c_[others >= 0, free].ravel(), np.full(len(both), -np.inf)
+def _redraw_links(chains: Chains) -> None:
+    pool, rules, children, n = chains.pool, chains.pool.constraints, chains.children, chains.n
+    rows, k = np.arange(len(children)), (chains.graphs >= 0).sum(axis=1)
+    place, anyone = np.divmod(chains.rng.integers(n * (k + 1)), n)
+    partners = np.where(place < k, chains.graphs[rows, np.minimum(place, k - 1)], anyone)
+    changes = np.column_stack([np.full(len(rows), -1), partners])
+    both, own = toggled(chains.graphs, rows.repeat(2), changes.ravel()), 2 * np.arange(len(k) + 1)
+    free = rules.free[children, partners] & (partners != children)
+    offered, scores = free.repeat(2), np.full(len(both), -np.inf)
     scores[offered] = scored(pool.score, rules, children.repeat(2)[offered], both[offered])
-    graphs, taken = both[::2].copy(), own[:-1].copy()
-    for rows in chains.rows:
-        noise = chains.rng.random((len(pairs), 3))
-        redraw(pairs, (both, scores, own[rows.start :]), graphs[rows], taken[rows], noise)
+    is_parent = (both == partners.repeat(2)[:, None]).any(axis=1)
+    scores += np.log((1 + n * is_parent) / (1 + (both >= 0).sum(axis=1)))
+    graphs, taken, menu = both[::2].copy(), own[:-1].copy(), as_menu(both, scores, own)[:3]
+    for some, noise in zip(chains.rows, chains.rng.random((len(chains.rows), n, 2)), strict=True):
+        redraw(rows[:n, None], (*menu, own[some.start :]), graphs[some], taken[some], noise)
     chains.graphs = graphs if graphs[:, -1].max() >= 0 else graphs[:, :-1].copy()
     moved = np.flatnonzero(taken % 2)
     chains.chosen[moved] = chains.finder.get_indexer(pool.key(children[moved], graphs[moved]))

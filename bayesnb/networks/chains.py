@@ -21,7 +21,7 @@ from bayesnb.engine.errors import (
 )
 from ..engine.families import FamilyScore
 from ..engine.graph_chains import Chains, arc_counts, in_sequence
-from ..engine.pool import Pool
+from ..engine.pool import Pool, add_pairs
 from ..engine.seeds import stream_key
 from .orders import improve_order
 
@@ -66,6 +66,7 @@ def sample_graphs(
     error, max_sweeps = check_positive("error", error), check_count("max_sweeps", max_sweeps, DRAWS)
     check_chain(len(score.variables), chains)
     first, pool, least = stream_key(seed), Pool(score, constraints), constraints.parents_in()
+    add_pairs(pool)
     starts = [improve_order(pool, least, first + 100 * k, patience=1) for k in range(chains)]
     runner, thin = Chains(pool, starts, first), 1
     for length in (10, 10, 20, 40, 80):

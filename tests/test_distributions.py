@@ -497,3 +497,34 @@ def test_long_work_is_the_same_on_any_number_of_cores(monkeypatch):
         return [shares, plane.log_mass, bn.NormalInverseGamma.jeffreys().update(x).parameters]
 
     assert all(map(np.array_equal, answers("1"), answers("2")))
+
+
+@pytest.mark.parametrize("rows", [2, 5])
+def test_a_table_that_is_not_data_keeps_its_shape(rows):
+    joint = bn.NormalInverseGamma(5, 2, 3, 4)
+    points = joint.sample(rows)
+    mu, variance = points.mu, points.variance
+    expected = stats.norm.logpdf(mu, 5, np.sqrt(variance / 2))
+    expected += stats.invgamma.logpdf(variance, 3, scale=4)
+    for table in (points, points[["variance", "mu"]], pl.from_pandas(points)):
+        assert np.allclose(joint.logpdf(table), expected)
+    batch = bn.Beta(pd.Series({"a": 2, "b": 50}), 3)
+    drawn = batch.sample(rows)
+    assert np.allclose(batch.pdf(drawn), stats.beta.pdf(drawn, [2, 50], 3))
+    with pytest.raises(bn.InputError, match="labels differ"):
+        batch.pdf(drawn[["b", "a"]])
+    counts = pd.DataFrame(np.arange(2 * rows).reshape(rows, 2))
+    assert np.array_equal(bn.Beta(1, 1).update(successes=counts, failures=0).a, 1 + counts)
+    assert bn.diagnose(pl.from_pandas(joint.sample(50))).equals(bn.diagnose(joint.sample(50)))
+
+
+def test_a_table_of_exposures_or_noises_goes_with_its_table_of_data():
+    y, other = pd.DataFrame([[1, 2], [3, 9]]), pd.DataFrame([[1.0, 2.0], [4.0, 8.0]])
+    assert np.allclose(bn.Gamma(1, 1).update(y, exposure=other).rate, 1 + other.sum())
+    assert np.allclose(bn.Normal(0, 1).update(y, other).sd ** -2, 1 + (other**-2).sum())
+
+
+def test_extreme_weights_and_trials():
+    assert bn.Mixture([bn.Beta(1, 1), bn.Beta(2, 2)], [1e308] * 2).weights.tolist() == [0.5, 0.5]
+    with pytest.raises(bn.InputError, match="trials"):
+        bn.Beta(1, 1).predictive(1e30)

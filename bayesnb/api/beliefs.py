@@ -20,7 +20,7 @@ from ..engine.draws import narrowest, ordered, shortest_region
 from ..engine.errors import InputError, check_choice, check_count, check_limit
 from ..engine.kernels import in_threads, progress
 from ..engine.laws import Empirical, Law
-from ..engine.observations import batch_shape, labels_of, number, numbers
+from ..engine.observations import batch_shape, columns_of, labels_of, number, numbers
 from bayesnb.engine.quadrature import (
     expectation,
     log_far_tail,
@@ -132,11 +132,8 @@ class Belief:
         labels = self.labels if labels is None else labels
         if values.ndim == 0:
             return float(values)
-        return (
-            pd.Series(values, labels)
-            if labels is not None and values.shape == labels.shape
-            else values
-        )
+        fits = labels is not None and values.shape == labels.shape
+        return pd.Series(values, labels) if fits else values
 
     def _width(self) -> int:
         return 1
@@ -199,15 +196,13 @@ class Distribution(Belief):
         batch_shape(distribution=np.empty(self.batch), lower=start, upper=stop)
         if (start > stop).any():
             raise InputError(f"lower ({lower}) must not be above upper ({upper}).")
-        return self._labelled(
-            mass_between(self.law, start, stop), labels_of(self.labels, lower, upper)
-        )
+        labels = labels_of(self.labels, lower, upper)
+        return self._labelled(mass_between(self.law, start, stop), labels)
 
     def log_probability(self, lower: float = -math.inf, upper: float = math.inf) -> Any:
         "The log of `probability(lower, upper)`, accurate however far out the interval lies."
-        mass = np.asarray(
-            self.probability(number("lower", lower, "number"), number("upper", upper, "number"))
-        )
+        ends = number("lower", lower, "number"), number("upper", upper, "number")
+        mass = np.asarray(self.probability(*ends))
         logs = np.array(np.log(mass.clip(1e-300)))
         for at in np.argwhere(mass < 1e-280):
             logs[tuple(at)] = log_far_tail(self._member(tuple(at)).law, lower, upper)
@@ -306,6 +301,7 @@ class Distribution(Belief):
     def _at(self, method: str, name: str, x: Any, rule: str) -> Any:
         values = numbers(name, x, rule)
         if self.batch:
+            labels_of(self.labels, columns_of(x))
             batch_shape(**{"distribution": np.empty(self.batch), name: values})
         return self._labelled(getattr(self.law, method)(values), labels_of(self.labels, x))
 

@@ -72,12 +72,11 @@ class Beta(Formula):
     @classmethod
     def point(cls, value: Any) -> Hypothesis:
         "The hypothesis that the probability is exactly `value`."
-        return cls(1, 1)._point(
-            value,
-            "probability",
-            trial_totals,
-            lambda p, s, f: special.xlogy(s, p) + special.xlog1py(f, -p),
-        )
+
+        def log_likelihood(p: Any, successes: Any, failures: Any) -> Any:
+            return special.xlogy(successes, p) + special.xlog1py(failures, -p)
+
+        return cls(1, 1)._point(value, "probability", trial_totals, log_likelihood)
 
     def update(
         self, data: Any = None, *, successes: Any = None, failures: Any = None, trials: Any = None
@@ -100,11 +99,12 @@ class Beta(Formula):
         from bayesnb.api.forecasts import beta_binomial
 
         self._need_proper()
-        n = numbers("trials", trials, "count").astype(np.int64)
+        if np.any((n := numbers("trials", trials, "count")) > 2**62):
+            raise InputError(f"trials must be below 2^62, not {n.max():g}.")
         batch_shape(prior=self.a, trials=n)
         if n.ndim == 0 and n == 1:
             return scipy.stats.bernoulli(self.law.mean())
-        return beta_binomial(n, self.a, self.b)
+        return beta_binomial(n.astype(np.int64), self.a, self.b)
 
     def mode(self) -> Any:
         "The value at which the density is highest. A flat or U-shaped Beta has no single mode."
@@ -140,11 +140,8 @@ class Gamma(Formula):
     _waits = False
 
     def __init__(self, shape: Any, rate: Any) -> None:
-        values = {
-            "shape": numbers("shape", shape, "positive"),
-            "rate": numbers("rate", rate, "positive"),
-        }
-        self._hold(labels_of(shape, rate), **values)
+        first, second = numbers("shape", shape, "positive"), numbers("rate", rate, "positive")
+        self._hold(labels_of(shape, rate), shape=first, rate=second)
 
     @classmethod
     def from_mean(cls, mean: Any, size: Any) -> "Gamma":

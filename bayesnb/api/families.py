@@ -16,7 +16,7 @@ import pandas as pd
 from .beliefs import MAX_CURVES, Belief, Distribution, Hypothesis
 from ..engine.errors import InputError, check_choice, check_limit
 from ..engine.laws import Law
-from ..engine.observations import batch_shape, labels_of, number, numbers
+from ..engine.observations import batch_shape, in_order_of, labels_of, number, numbers
 from ..inference.intervals import hpd_interval
 
 # %% ../../nbs/reference/families.ipynb #e2f2248f
@@ -154,14 +154,13 @@ class Joint(Belief):
         return self._by_name(self._each("ppf", number("q", q, "probability")))
 
     def pdf(self, x: Any) -> Any:
-        "The joint density at `x`, whose last axis holds the parameters in the order of `names`."
+        "The joint density at `x`, whose last axis holds the parameters, by name or in order."
         return np.exp(self.logpdf(x))
 
     def logpdf(self, x: Any) -> Any:
         "The log of the joint density at `x`."
         self._need_proper()
-        labelled = isinstance(x, pd.Series) and set(x.index) == set(self.names)
-        point = numbers("x", x[list(self.names)] if labelled else x)
+        point = numbers("x", in_order_of(self.names, x))
         if point.shape[-1:] != (len(self.names),):
             raise InputError(
                 f"x must hold a value for each of {self.names}; its shape is {point.shape}."
@@ -189,11 +188,9 @@ class Joint(Belief):
     def _by_name(self, values: Any) -> Any:
         table = np.moveaxis(np.array(values), 0, -1)
         names = self._index.view()
-        if table.ndim > 2:
-            return table
-        return (
-            pd.Series(table, names) if table.ndim == 1 else pd.DataFrame(table, self.labels, names)
-        )
+        if table.ndim == 2:
+            return pd.DataFrame(table, self.labels, names)
+        return pd.Series(table, names) if table.ndim == 1 else table
 
     def _summary(self, name: str) -> Any:
         return self._by_name(self._each(name))

@@ -55,15 +55,11 @@ class NormalApproximations:
         parameter = self.exact.names[0] if parameter is None else parameter
         picture, j = self.exact.plot(parameter, ax), self.exact.names.index(parameter)
         ax, z = ax or picture.axes[0], np.linspace(-3.5, 3.5, 200)
+        bell = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
         ax.patches[-1].set(color="0.75", label="exact")
         for (name, normal), style in zip(self.normals.items(), ["-", "--", "-.", ":"], strict=True):
             sd = np.linalg.norm(normal.root[j])
-            ax.plot(
-                normal.centre[j] + sd * z,
-                np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / sd,
-                style,
-                label=name,
-            )
+            ax.plot(normal.centre[j] + sd * z, bell / sd, style, label=name)
         ax.legend(frameon=False, fontsize="small")
         return picture
 

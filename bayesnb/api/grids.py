@@ -207,20 +207,16 @@ class Grid(Belief):
         wide = self._wide + self._problem.log_data_on(self._problem.edges, new)
         posterior = object.__new__(type(self))
         vars(posterior).update(vars(self))
-        posterior._settle(
-            self._tally | {y: n + self._tally.get(y, 0) for y, n in new.items()}, wide
-        )
+        tally = self._tally | {y: n + self._tally.get(y, 0) for y, n in new.items()}
+        posterior._settle(tally, wide)
         return posterior
 
     def _settle(self, tally: dict[Any, float], wide: np.ndarray) -> None:
         edges, log_mass, log_area = self._problem.zoomed(tally, wide)
         log_mass.flags.writeable = False
-        vars(self).update(
-            edges=edges, log_mass=log_mass, _tally=tally, _wide=wide, _log_area=log_area
-        )
-        vars(self).update(
-            _held=Cells(edges[0], log_mass) if len(edges) == 1 else None, _checked=False
-        )
+        held = Cells(edges[0], log_mass) if len(edges) == 1 else None
+        vars(self).update(edges=edges, log_mass=log_mass, _tally=tally, _wide=wide)
+        vars(self).update(_log_area=log_area, _held=held, _checked=False)
         if tally:  # a prior that the grid cannot hold may still give a posterior that it can
             self._need_proper()
 
@@ -322,13 +318,9 @@ class GridPlane(Grid, Joint):
         density = np.exp(self.log_mass) / np.prod([edges[1] - edges[0] for edges in self.edges])
         inner = x.clip([axis[0] for axis in centres], [axis[-1] for axis in centres])
         inside = (x == x.clip([e[0] for e in self.edges], [e[-1] for e in self.edges])).all(axis=-1)
+        between = scipy.interpolate.RegularGridInterpolator(centres, density)(inner)
         with np.errstate(divide="ignore"):
-            return np.log(
-                scipy.interpolate.RegularGridInterpolator(centres, density)(inner).reshape(
-                    inside.shape
-                )
-                * inside
-            )
+            return np.log(between.reshape(inside.shape) * inside)
 
     def _draw(self, n: int, rng: np.random.Generator) -> pd.DataFrame:
         cells = rng.choice(self.log_mass.size, n, p=np.exp(self.log_mass).ravel())

@@ -65,7 +65,7 @@ class GPrior:
 
     def __post_init__(self) -> None:
         for name in ("g", "sigma", "df"):
-            if getattr(self, name) is not None:
+            if getattr(self, name) is not None or name == "df" and self.sigma:
                 check_positive(name, getattr(self, name))
         finite = isinstance(self.mean, numbers.Real) and math.isfinite(self.mean)
         if self.mean is not None and (self.sigma is None or not finite):

@@ -17,7 +17,7 @@ from .beliefs import Belief, Distribution
 from .families import Formula, Parametric
 from ..engine.blends import Blend, blend
 from ..engine.errors import InputError, check_count, check_limit, listing
-from ..engine.observations import numbers
+from ..engine.observations import log_shares, numbers
 from ..inference.hypotheses import model_probabilities
 from ..paradigm.updating import bayes
 
@@ -38,21 +38,6 @@ def _named(members: Any, what: str, needs: str, kind: str) -> dict[Any, Any]:
     if wrong or not named:
         raise InputError(f"{what} must be one or more {kind}; got {listing(wrong) or 'none'}.")
     return named
-
-
-def _log_weights(what: str, weights: Any, names: list[Any]) -> np.ndarray:
-    "The logs of `weights`, in the order of `names` and scaled to sum to 1; equal by default."
-    if isinstance(weights, (Mapping, pd.Series)):
-        if set(weights.keys()) != set(names):
-            raise InputError(f"{what} must name {listing(names)}, not {listing(weights.keys())}.")
-        weights = [weights[name] for name in names]
-    shares = numbers(what, np.ones(len(names)) if weights is None else weights, "amount")
-    if shares.shape != (len(names),) or not shares.any():
-        raise InputError(
-            f"{what} must be {len(names)} numbers, not all zero; got {shares.tolist()}."
-        )
-    with np.errstate(divide="ignore"):
-        return np.log(shares / shares.sum())
 
 
 def _log_evidences(members: Iterable[Any], data: Any, named: dict[str, Any]) -> np.ndarray:
@@ -80,7 +65,7 @@ class Mixture(Distribution):
                 raise InputError(f"A Mixture is for one parameter, and {each!r} has several.")
             each._need_single("A component of a Mixture")
             each._need_proper("evidence by which to weigh it in a Mixture")
-        self._hold(named, _log_weights("weights", weights, list(named)))
+        self._hold(named, log_shares("weights", weights, list(named)))
 
     @property
     def weights(self) -> pd.Series:
@@ -134,9 +119,7 @@ class Mixture(Distribution):
 
     def _nodes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         parts = [(weight, *each._nodes(count)) for weight, each in self._live()]
-        return np.concatenate([p for _, p, _ in parts]), np.concatenate(
-            [w * s for w, _, s in parts]
-        )
+        return np.hstack([p for _, p, _ in parts]), np.hstack([w * s for w, _, s in parts])
 
 # %% ../../nbs/reference/mixtures.ipynb #4e181e60
 class PriorSet:
@@ -198,7 +181,7 @@ def compare(hypotheses: Any, *data: Any, model_prior: Any = None, **named: Any) 
     `model_prior` holds their prior probabilities or odds, as a list or a dict; equal by default.
     """
     rivals = _named(hypotheses, "hypotheses", "log_evidence", _HYPOTHESES)
-    log_prior = _log_weights("model_prior", model_prior, list(rivals))
+    log_prior = log_shares("model_prior", model_prior, list(rivals))
     logs = _log_evidences(rivals.values(), data, named)
     posterior = model_probabilities(logs, log_prior=log_prior)
     table = {"prior": np.exp(log_prior), "log_evidence": logs, "posterior": posterior}

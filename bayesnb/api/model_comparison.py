@@ -17,8 +17,9 @@ import pandas as pd
 
 from .linear_fit import LinearFit
 from ..engine.blas import steady_arithmetic
-from ..engine.errors import InputError, check_count, check_level, listing
+from ..engine.errors import InputError, check_count, check_level
 from ..engine.kernels import progress
+from ..engine.observations import log_shares
 from ..engine.regression_rows import to_predict
 from ..engine.summaries import Loo, mixture_moments, summarise_draws, summary_frame
 from ..engine.t_mixtures import mixture_interval
@@ -77,17 +78,7 @@ def evidence_table(fits: dict[Any, Fit], model_prior: Any) -> pd.DataFrame:
                 logs.append(fit.log_evidence)
         except InputError as error:
             raise InputError(f"{name!r} has no evidence, so pass by='loo'. {error}") from None
-    if isinstance(model_prior, Mapping | pd.Series):
-        if set(dict(model_prior)) != set(fits):
-            raise InputError(f"model_prior must give a probability to each of {listing(fits)}.")
-        model_prior = [model_prior[name] for name in fits]
-    try:
-        weights = model_probabilities(logs, model_prior)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"model_prior must be {len(fits)} numbers, one for each fit, not negative and not all "
-            f"zero; not {model_prior!r}."
-        ) from None
+    weights = model_probabilities(logs, log_prior=log_shares("model_prior", model_prior, [*fits]))
     table = {} if shared else {"log_evidence": np.array(logs)}
     table["log_bayes_factor"] = np.array(logs) - max(logs)
     table["weight"] = weights
@@ -197,16 +188,9 @@ class Comparison:
         **options: Any,
     ) -> Any:
         'The mixed mean, sd and interval for each row of `new`, of an "observation" or its "mean".'
-        used = self.weights[self.weights > 0]
+        used, seed = self.weights[self.weights > 0], check_count("seed", seed)
         fits = [self.fits[name] for name in used.index]
-        mix = partial(
-            _mixed,
-            fits,
-            used.to_numpy(copy=True),
-            kind,
-            check_level(level),
-            check_count("seed", seed),
-        )
+        mix = partial(_mixed, fits, used.to_numpy(copy=True), kind, check_level(level), seed)
         return to_predict([fit.design for fit in fits], new, **options).map(mix)
 
     def _title(self) -> str:

@@ -24,7 +24,6 @@ from ..engine.observations import batch_shape, labels_of, number, numbers
 from ..engine.sufficient import measured_totals, weighted_totals
 from ..inference.estimation import normal_update
 from ..inference.families import nig_log_evidence, nig_update, normal_log_evidence
-from ..inference.intervals import central_interval
 
 # %% ../../nbs/reference/normals.ipynb #d4c3f29d
 class Normal(Formula):
@@ -107,9 +106,6 @@ class Normal(Formula):
         "The value at which the density is highest, which is the mean."
         return self.mean()
 
-    def _hpd(self, level: float) -> tuple[Any, Any]:
-        return central_interval(self.law, level)
-
     def _law(self) -> Law:
         return Law("norm", self.loc, self.sd)
 
@@ -140,9 +136,6 @@ class StudentT(Formula):
                 "With shape up to 1/2, mu has no mean or variance. Use median() and interval()."
             )
         return super()._summary(name)
-
-    def _hpd(self, level: float) -> tuple[Any, Any]:
-        return central_interval(self.law, level)
 
     def _law(self) -> Law:
         return Law("t", *self.parameters)
@@ -214,9 +207,8 @@ class NormalInverseGamma(Parametric, Joint):
     def predictive(self) -> Any:
         "The Student t distribution of the next observation."
         self._need_proper()
-        return scipy.stats.t(
-            2 * self.shape, self.loc, np.sqrt(self.scale / self.shape * (1 + 1 / self.size))
-        )
+        variance = self.scale / self.shape * (1 + 1 / self.size)
+        return scipy.stats.t(2 * self.shape, self.loc, np.sqrt(variance))
 
     def mode(self) -> Any:
         "The mu and the variance at which the joint density is highest."
@@ -226,9 +218,8 @@ class NormalInverseGamma(Parametric, Joint):
     def _marginal(self, i: int) -> Distribution:
         if i == 1:
             return InverseGamma(self.shape, self.scale, self.labels)
-        return StudentT(
-            2 * self.shape, self.loc, np.sqrt(self.scale / self.shape / self.size), self.labels
-        )
+        spread = np.sqrt(self.scale / self.shape / self.size)
+        return StudentT(2 * self.shape, self.loc, spread, self.labels)
 
     def _logpdf(self, x: np.ndarray) -> Any:
         sd = np.sqrt(np.where(x[..., 1] > 0, x[..., 1], 1) / self.size)

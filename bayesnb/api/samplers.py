@@ -27,7 +27,7 @@ from bayesnb.engine.errors import (
     listing,
     notice,
 )
-from ..engine.observations import numbers
+from ..engine.observations import columns_of, numbers
 from ..engine.seeds import generator, stream_key
 from ..regression.bridge import bridge_evidence
 from bayesnb.regression.chains import (
@@ -228,16 +228,15 @@ def diagnose(draws: Any) -> pd.DataFrame:
     `draws` is an array (chains, draws) or (chains, draws, parameters), or a DataFrame with a
     column for each parameter whose index has the level `chain`.
     """
-    names = None
-    if isinstance(draws, pd.DataFrame):
-        chain = draws.index.get_level_values("chain") if "chain" in draws.index.names else None
-        parts = [draws] if chain is None else [part for _, part in draws.groupby(chain)]
+    if (names := columns_of(draws)) is not None:
+        chained = isinstance(draws, pd.DataFrame) and "chain" in draws.index.names
+        parts = [part for _, part in draws.groupby(level="chain")] if chained else [draws]
         if len({len(part) for part in parts}) != 1:
             raise InputError("Every chain must have the same number of draws.")
-        names, draws = list(draws.columns), np.stack(parts)
+        draws = np.stack([np.asarray(part) for part in parts])
     if (values := numbers("draws", draws)).ndim not in (2, 3):
         raise InputError(
             f"draws must have the shape (chains, draws[, parameters]), not {values.shape}."
         )
     values = np.atleast_3d(values)
-    return diagnostics.diagnose(values, names or range(values.shape[2]))
+    return diagnostics.diagnose(values, range(values.shape[2]) if names is None else names)

@@ -86,7 +86,7 @@ def log_density_of(law: Any) -> Callable[[Any], Any]:
 def tallied(data: Any, counts: Any) -> dict[Any, float]:
     "How often each distinct value or row of `data` occurs, each having been seen `counts` times."
     rows = np.atleast_1d(numbers("data", data))
-    rows = rows if columns_of(data) is None else rows.T.squeeze(axis=1 if len(rows) == 1 else ())
+    rows = rows[:, 0] if columns_of(data) is not None and rows.shape[1] == 1 else rows
     times = numbers("counts", 1 if counts is None else counts, "count")
     if (counts is not None and times.shape != (len(rows),)) or rows.ndim > 2:
         raise InputError(

@@ -133,11 +133,7 @@ class Law:
         return lambda *x, **options: call(*x, *self.args, **options)
 
     def _quantile(self, name: str, q: Any) -> Any:
-        if (
-            isinstance(q, float)
-            and isinstance(self.args[0], float)
-            and isinstance(self.args[-1], float)
-        ):
+        if isinstance(q, float) and isinstance(self.args[0] + self.args[-1], float):
             return _FAMILIES[self.name][name](q, *self.args)  # what a loop of updates asks for
         return in_pieces(self._method(name), np.asarray(q), *self.args, least=1000)
 

@@ -112,12 +112,10 @@ def beta_quantile(q: Any, a: Any, b: Any, upper: bool = False) -> Any:
     shape = np.broadcast(q, a, b).shape
     q, a, b = (np.broadcast_to(each, shape).astype(float).ravel() for each in (q, a, b))
     found, left = np.empty(len(q)), np.ones(len(q), dtype=bool)
-    at = np.flatnonzero((abs(q - 0.5) < 0.499) & (np.minimum(a, b) > 2))
-    below = 1 - q if upper else q
+    at = np.flatnonzero((abs(q - 0.5) < 0.499) & (np.minimum(a, b) > 20))
+    given = 1 - q[at] if upper else q[at], a[at], b[at]
     with np.errstate(all="ignore"):
-        found[at] = _near(below[at], a[at], b[at])
-        for _ in range(2):
-            found[at], exact = _nearer(found[at], below[at], a[at], b[at])
-            left[at], at = ~exact, at[~exact]
+        found[at], exact = _nearer(_near(*given), *given)
+    left[at] = ~exact
     found[left] = _inverse(q[left], a[left], b[left], upper)
     return found.reshape(shape)

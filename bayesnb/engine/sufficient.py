@@ -25,6 +25,7 @@ from bayesnb.engine.observations import (
     numbers,
     observations,
     one_form,
+    rows_last,
 )
 
 # %% ../../nbs/engine/sufficient.ipynb #48d2d9de
@@ -82,7 +83,8 @@ def event_totals(
             raise InputError("censored must be one value, or one for each of the waiting_times.")
         return columns_of(waiting_times), shape[-1] - _total(cut, shape), time, None
     unused(form, censored=censored)
-    t = numbers("exposure", 1 if exposure is None else exposure, "amount")
+    times = 1 if exposure is None else exposure if form == "events" else rows_last(exposure)
+    t = numbers("exposure", times, "amount")
     if form == "events":
         labels, total = labels_of(events, exposure), numbers(form, events, "count")
         k, t = total[..., None], t[..., None]
@@ -128,7 +130,7 @@ def weighted_totals(
     data: Any, noise_sd: Any, *, sample_mean: Any = None, n: Any = None
 ) -> tuple[Any, Any, Any, Callable[[], Any]]:
     "The labels, the data's mean and precision, and what computes their log density at that mean."
-    noise = numbers("noise_sd", noise_sd, "positive")
+    noise = numbers("noise_sd", noise_sd if data is None else rows_last(noise_sd), "positive")
     if one_form(data=data, sample_mean=sample_mean) == "data":
         unused("data", n=n)
         labels_of(data, noise_sd)
@@ -159,7 +161,7 @@ def by_category(name: str, value: Any, rule: str) -> tuple[Any, Any, np.ndarray]
     "The names of the categories and the labels of the batch, where given, and the numbers."
     if columns_of(value) is not None:
         labels = value.index if isinstance(value, pd.DataFrame) else None
-        return tuple(value.columns), labels, numbers(name, value, rule).T
+        return tuple(value.columns), labels, numbers(name, value, rule)
     if isinstance(value, Mapping):
         value = pd.Series(list(value.values()), pd.Index(list(value), tupleize_cols=False))
     names = tuple(value.index) if isinstance(value, pd.Series) else None
@@ -190,8 +192,7 @@ def _tally(names: Sequence[Any], data: Any) -> np.ndarray:
     column = data.array if isinstance(data, pd.Series) else data
     if isinstance(column, ExtensionArray | np.ndarray) and column.ndim == 1 and len(column) > 1000:
         return in_blocks(partial(_column_tally, names), column, 2**19 + 100 * len(names))
-    data = list(data) if isinstance(data, Iterator) else data
-    data = data if columns_of(data) is None else np.asarray(data).T
+    data = list(data) if isinstance(data, Iterator) else rows_last(data)
     seen = np.atleast_1d(np.asarray(data, dtype=None if hasattr(data, "dtype") else object))
     rows, k = math.prod(seen.shape[:-1]), len(names)
     codes, distinct = pd.factorize(seen.ravel(), use_na_sentinel=False)

@@ -12,17 +12,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import (
-    betaln,
-    digamma,
-    erfcx,
-    exprel,
-    gammaln,
-    log_ndtr,
-    logit,
-    ndtr,
-    ndtri,
-)
+from scipy.special import betaln, digamma, erfcx, exprel, log_ndtr, logit, ndtr, ndtri
+
+from ..engine.special import stirling
 
 # %% ../../nbs/3_regression/05_generalised.ipynb #a4bc3333
 @dataclass(frozen=True, eq=False)
@@ -97,7 +89,7 @@ class Binomial(Family):
         return -np.log1p(seen.trials) - betaln(seen.y + 1, seen.trials - seen.y + 1)
 
     def variance(self, mu: np.ndarray, phi: Any) -> np.ndarray:
-        return mu * (1 - mu)
+        return (1 - mu) * mu
 
     def simulate(self, rng: np.random.Generator, mu: np.ndarray, phi: Any, trials: Any) -> Any:
         if np.all(trials == 1):  # a single toss is much quicker
@@ -112,8 +104,9 @@ class Logit(Binomial):
         return logit(mu)
 
     def mean(self, eta: np.ndarray) -> np.ndarray:
+        odds = np.asarray(np.negative(eta, dtype=float))  # one array serves for every step
         with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(-eta))
+            return np.reciprocal(np.add(np.exp(odds, out=odds), 1, out=odds), out=odds)[()]
 
     def log_kernel(self, seen: Outcomes, eta: np.ndarray, phi: Any = None) -> np.ndarray:
         work = np.abs(eta, dtype=float)  # the busiest lines of the chapter, so they reuse one array
@@ -186,13 +179,7 @@ class Cloglog(Binomial):
         slope = 1 / exprel(rate)
         return seen.y * slope * (rate + slope - 1) + (seen.trials - seen.y) * rate
 
-# %% ../../nbs/3_regression/05_generalised.ipynb #3cf48219
-def _stirling(x: np.ndarray) -> np.ndarray:
-    return np.where(
-        x < 1e4, gammaln(x) - x * np.log(x) + x, np.log(2 * np.pi / x) / 2 + 1 / (12 * x)
-    )
-
-
+# %% ../../nbs/3_regression/05_generalised.ipynb #f08d2521
 def _stirling_slope(x: np.ndarray) -> np.ndarray:
     return np.where(x < 1e4, digamma(x) - np.log(x), -(1 / 2 + 1 / (12 * x)) / x)
 
@@ -209,7 +196,7 @@ class Poisson(Family):
 
     def log_constant(self, seen: Outcomes) -> np.ndarray:
         values, place = seen.distinct
-        return -_stirling(np.maximum(values, 1))[place] - seen.log_count
+        return -stirling(np.maximum(values, 1))[place] - seen.log_count
 
     def score(self, seen: Outcomes, eta: np.ndarray, phi: Any = None) -> np.ndarray:
         return seen.y - np.exp(eta)
@@ -240,7 +227,7 @@ class NegativeBinomial(Poisson):
 
     def log_kernel(self, seen: Outcomes, eta: np.ndarray, phi: Any = None) -> np.ndarray:
         (values, place), y, r = seen.distinct, seen.y, 1 / phi
-        small = (_stirling(values + r) - _stirling(r))[..., place]
+        small = (stirling(values + r) - stirling(r))[..., place]
         held = np.maximum(eta, -300)  # below that, μ would vanish and ℓ just falls like y η
         mu = np.exp(held)
         cross = _log_cross_ratio(np.maximum(y, 1), mu, r) + (eta - held)
@@ -274,7 +261,7 @@ class Gamma(Family):
 
     def log_kernel(self, seen: Outcomes, eta: np.ndarray, phi: Any) -> np.ndarray:
         r, gap = 1 / phi, np.log(seen.y) - eta
-        return r * (gap - np.expm1(gap)) - _stirling(r)
+        return r * (gap - np.expm1(gap)) - stirling(r)
 
     def log_constant(self, seen: Outcomes) -> np.ndarray:
         return -np.log(seen.y)

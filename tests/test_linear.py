@@ -410,3 +410,18 @@ def test_draws_in_many_blocks_are_independent_and_ignore_the_threads(monkeypatch
     assert np.allclose(draws.agg(["mean", "std"]).T, fit.summary()[["mean", "sd"]], atol=0.003)
     monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
     assert draws.equals(fit.sample(150_000))
+
+
+def test_a_region_reads_a_table_of_draws_by_name():
+    fit = bn.regress("y ~ a + b", simulated())
+    inside = fit.region(["a", "Intercept"], 0.8).contains(fit.sample(4000))
+    assert inside.mean() == pytest.approx(0.8, abs=0.03)
+
+
+@pytest.mark.parametrize("spoilt", [False, True])
+def test_a_wide_triangle_among_rows_of_zeros(spoilt):
+    upper = np.triu(np.random.default_rng(0).normal(size=(200, 200))) + 20 * np.eye(200)
+    upper[3] *= -1
+    upper[150, 7] = spoilt
+    rows = np.insert(upper, [1, 200], 0, axis=0)
+    np.testing.assert_allclose(triangle(rows), np.linalg.cholesky(rows.T @ rows).T, atol=1e-11)

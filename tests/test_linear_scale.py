@@ -48,7 +48,7 @@ def test_streamed_paths(frame, tmp_path, kind):
         for i in range(4):
             frame[100 * i : 100 * i + 100].to_parquet(path / f"{i}.parquet", index=False)
     fit, _ = agree(path, frame, stream=True)
-    assert fit.view.sources[0].remote
+    assert fit.view.sources and fit.view.cells == 0  # the file is read again, not held
     small = bn.regress("y ~ a + g", frame[:100])
     twice = small.update(path, stream=True)
     pd.testing.assert_frame_equal(twice.summary(), small.update(frame).summary())

@@ -63,9 +63,9 @@ def _by_normal(
         mean = np.exp(centre + sd**2 / 2)
         return np.array([mean, mean * np.sqrt(np.expm1(sd**2).clip(max=1e300)), *np.exp(ends)]).T
     nodes, weights = normal_nodes(10 if sd.max(initial=0) < 0.5 else 64)
-    mu = model.family.mean(centre + np.outer(nodes, sd))
-    mean = weights @ mu
-    return np.array([mean, np.sqrt(weights @ (mu - mean) ** 2), *model.family.mean(ends)]).T
+    mu = model.family.mean(np.outer(nodes, sd) + centre)
+    mu -= (mean := weights @ mu)
+    return np.array([mean, np.sqrt(weights @ np.square(mu, out=mu)), *model.family.mean(ends)]).T
 
 
 def _by_draws(

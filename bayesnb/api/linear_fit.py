@@ -22,9 +22,10 @@ from . import linear_rows
 from .linear_priors import COLLINEAR, FixedPrior, GPrior, fix_prior, widened_triangle
 from ..engine.blas import steady_arithmetic
 from ..engine.contrasts import read_claim, read_contrasts
-from ..engine.design import Design
+from ..engine.design import Design, parts_with
 from ..engine.errors import InputError, check_count, check_level, check_limit, listing, notice
-from ..engine.partitions import Frames
+from ..engine.observations import in_order_of
+from ..engine.partitions import Parts
 from bayesnb.engine.regression_rows import (
     ATTACHED,
     View,
@@ -76,22 +77,22 @@ def fitted(
     from_data = isinstance(prior, GPrior) or (isinstance(prior, str) and prior == "g")
     return LinearFit(design, data, fingerprint, fixed if from_data else prior, fixed, belief, view)
 
-# %% ../../nbs/reference/linear_fit.ipynb #a6660d67
+# %% ../../nbs/reference/linear_fit.ipynb #3ec7f4d4
 @steady_arithmetic()
-def _updated(fit: "LinearFit", frames: Frames) -> "LinearFit":
-    design, change = fit.design.extended(frames)
+def _updated(fit: "LinearFit", parts: Parts) -> "LinearFit":
+    design, change = fit.design.extended(parts)
     earlier, prior = fit.statistics, fit.prior
     if design.columns != fit.design.columns:
         earlier = replace(earlier, upper=widened_triangle(earlier.upper, change))
         if isinstance(prior, FixedPrior):
             prior = prior.widened(design.columns, change)
-    data, checksum = linear_rows.statistics(design, frames, design.n - fit.design.n)
-    view = fit.view + View.of(design, frames)
+    data, checksum = linear_rows.statistics(design, parts, design.n - fit.design.n)
+    view = fit.view + View.of(parts)
     return fitted(design, earlier + data, fit.fingerprint + checksum, prior, view)
 
 
-def _like_the_first(design: Design, data: Any, weights: Any = None, **options: Any) -> Frames:
-    "`data` as `Frames`, if it has its weights where the first fit had them."
+def _like_the_first(design: Design, data: Any, weights: Any = None, **options: Any) -> Parts:
+    "The columns of `data` in parts, if it has its weights where the first fit had them."
     frames, extras = with_weights(data, weights, **options)
     first = design.extras.get("weights")
     if extras and extras != design.extras:
@@ -102,7 +103,7 @@ def _like_the_first(design: Design, data: Any, weights: Any = None, **options: A
             "The first fit had an array of weights. Pass weights= to update; elsewhere, "
             f"put them in a column called {ATTACHED!r}."
         )
-    return frames.select(design.reads)
+    return parts_with(design.reads, frames)
 
 # %% ../../nbs/reference/linear_fit.ipynb #d41b62b4
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,11 +114,10 @@ class Region:
     ellipsoid: Ellipsoid
 
     def level_at(self, point: ArrayLike | Mapping[str, float]) -> Any:
-        "The probability of the smallest region that holds `point`: a list, or a dict by name."
-        if isinstance(point, Mapping | pd.Series):
-            point = [point.get(name, np.nan) for name in self.names]
+        "The probability of the smallest region that holds `point`: a list, dict or DataFrame."
         with suppress(TypeError, ValueError):
-            point = np.asarray(point, dtype=float)
+            named = dict(point) if isinstance(point, pd.Series) else point  # never by position
+            point = np.asarray(in_order_of(self.names, named), dtype=float)
             if point.shape[-1:] == (len(self.names),) and np.isfinite(point).all():
                 return self.ellipsoid.level_at(point)
         raise InputError(f"A point needs a finite value for each of {listing(self.names)}.")

@@ -19,9 +19,10 @@ from ..engine.blas import steady_arithmetic
 from ..engine.design import Design, Rows, Values
 from ..engine.errors import InputError, listing, notice
 from ..engine.kernels import in_threads
-from ..engine.partitions import Frames
+from ..engine.partitions import Parts
 from ..engine.regression_rows import View, noise_of, predictions, weighted_values
 from ..engine.seeds import generator, stream_key
+from ..engine.surveys import Columns
 from ..engine.triangles import rounding, triangle
 from ..regression.linear import Belief, Statistics, StudentT, marginals
 from ..regression.prediction import draw, leave_one_out, predictive, restricted
@@ -32,8 +33,8 @@ def _add(first: tuple[Statistics, int], second: tuple[Statistics, int]) -> tuple
     return first[0] + second[0], first[1] + second[1]
 
 
-def _reduced(design: Design, frame: pd.DataFrame) -> tuple[Statistics, int]:
-    values, checksums = weighted_values(design, frame, gaps=design.left_out > 0), []
+def _reduced(design: Design, table: Columns) -> tuple[Statistics, int]:
+    values, checksums = weighted_values(design, table, gaps=design.left_out > 0), []
 
     def reduce(rows: Rows, cut: Cut) -> tuple[np.ndarray, np.ndarray]:
         checksums.append(rows.fingerprint)
@@ -42,12 +43,12 @@ def _reduced(design: Design, frame: pd.DataFrame) -> tuple[Statistics, int]:
         return triangle(rows.matrix), cut.places
 
     upper = gathered(over_batches(design, values, reduce), len(design.columns))
-    weights = values.column(values.extras["weights"]) if values.extras else 1.0
-    return Statistics(upper, len(values), np.log(weights).sum()), sum(checksums)
+    log_weights = np.log(values.column(values.extras["weights"])).sum() if values.extras else 0.0
+    return Statistics(upper, len(values), log_weights), sum(checksums)
 
 
-def statistics(design: Design, frames: Frames, expected: int) -> tuple[Statistics, int]:
-    "The statistics and checksum of `frames`, in which the design counted `expected` rows."
+def statistics(design: Design, parts: Parts, expected: int) -> tuple[Statistics, int]:
+    "The statistics and checksum of `parts`, in which the design counted `expected` rows."
     if len(design.responses) > 1:
         raise InputError(f"A regression has one response, not {listing(design.responses)}.")
     if design.response_levels is not None:
@@ -57,7 +58,7 @@ def statistics(design: Design, frames: Frames, expected: int) -> tuple[Statistic
         )
     if clash := [c for c, n in Counter([*design.columns, "sigma"]).items() if n > 1]:
         raise InputError(f"The name {clash[0]!r} is needed for a parameter. Write I({clash[0]}).")
-    data, fingerprint = frames.reduce(partial(_reduced, design), _add)
+    data, fingerprint = parts.reduce(partial(_reduced, design), _add)
     if data.n < expected:
         notice(f"{expected - data.n:,} of {expected:,} rows are left out, for a weight of zero.")
     return data, fingerprint
@@ -133,16 +134,14 @@ class Checks(NamedTuple):
     log_density: np.ndarray
 
 
-def _left_out(
-    design: Design, belief: Belief, frame: pd.DataFrame
-) -> list[tuple[np.ndarray, pd.Index]]:
+def _left_out(design: Design, belief: Belief, table: Columns) -> list[tuple[np.ndarray, pd.Index]]:
     def score(rows: Rows, places: np.ndarray) -> Checks:
         own, weights = restricted(belief, places), rows.extras.get("weights", 1.0)
         fitted = rows.X @ own.mean
         misses, (z, logs) = rows.y - fitted, leave_one_out(own, rows.X, rows.y, weights)
         return Checks(rows.checksums, weights * misses**2, fitted, misses, z, logs)
 
-    values = weighted_values(design, frame)
+    values = weighted_values(design, table)
     return [(by_row(design, values, score, len(Checks._fields)), values.index)]
 
 

@@ -33,7 +33,7 @@ from bayesnb.engine.errors import (
 from ..engine.formulas import Term, parse
 from ..engine.kernels import in_threads
 from ..engine.model_search import Exploration, enumerate_models, sample_models
-from ..engine.partitions import Frames
+from ..engine.partitions import Parts
 from ..engine.regression_rows import noise_of, predictions, to_predict
 from ..engine.summaries import summary_frame
 from ..engine.triangles import check_independent, rounding, triangle
@@ -104,11 +104,11 @@ def check_selectable(design: Design, data: Statistics, kept: list[int]) -> None:
         remedy = "Drop one of the terms."
         check_independent(triangle(data.upper[:, used]), [names[j] for j in used], data.n, remedy)
 
-# %% ../../nbs/reference/model_average.ipynb #11a5ba4b
+# %% ../../nbs/reference/model_average.ipynb #68602a8a
 @steady_arithmetic()
 def weigh_subsets(
     design: Design,
-    frames: Frames,
+    parts: Parts,
     g: float | None,
     model_prior: Any,
     keep: Any,
@@ -120,7 +120,7 @@ def weigh_subsets(
     kept, places = kept_terms(keep, design), design.terms
     free = sorted((t for t in places if places[t] and t not in kept), key=lambda t: -len(places[t]))
     log_prior = log_model_prior(model_prior, len(free))
-    data, always = statistics(design, frames, design.n)[0], [j for t in kept for j in places[t]]
+    data, always = statistics(design, parts, design.n)[0], [j for t in kept for j in places[t]]
     check_selectable(design, data, always)
     g = check_positive("g", data.n if g is None else g)
     problem = candidates(data, [always, *(places[t] for t in free)], log_prior, g, design.intercept)

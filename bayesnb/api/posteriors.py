@@ -24,7 +24,7 @@ from ..engine.errors import InputError, listing
 from ..engine.observations import numbers
 from ..engine.pareto import smooth_weights
 from ..engine.seeds import generator, stream_key
-from ..engine.summaries import summarise_draws, summary_frame
+from ..engine.summaries import named, summarise_draws, summary_frame
 from ..regression.chains import MAX_DRAWN, Run
 from bayesnb.regression.montecarlo import (
     Estimate,
@@ -174,7 +174,7 @@ class WeightedPoints(Approximation):
     def mean(self) -> pd.Series:
         "The posterior mean of each parameter."
         points, weights = self.support()
-        return pd.Series(weights @ points, list(self.names), name="mean")
+        return pd.Series(weights @ points, named(list(self.names)), name="mean")
 
     def average(self, g: Callable[[pd.DataFrame], Any]) -> Estimate:
         "The weighted mean of `g`. A grid's error is its last change, times the sd of `g`."

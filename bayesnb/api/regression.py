@@ -41,9 +41,9 @@ def regress(
     """
     check_formula(formula)
     frames, extras = with_weights(data, weights, **options)
-    design, frames = read_design(formula, frames, extras, caller_names())
+    design, parts = read_design(formula, frames, extras, caller_names())
     with steady_arithmetic():
-        return fitted(design, *statistics(design, frames, design.n), prior, View.of(design, frames))
+        return fitted(design, *statistics(design, parts, design.n), prior, View.of(parts))
 
 # %% ../../nbs/reference/regression.ipynb #2231c17e
 def select_models(
@@ -74,8 +74,8 @@ def select_models(
     seed = check_count("seed", seed)
     check_formula(formula)
     frames, extras = with_weights(data, weights, **options)
-    design, frames = read_design(formula, frames, extras, caller_names())
-    return weigh_subsets(design, frames, g, model_prior, keep, method, draws, seed)
+    design, parts = read_design(formula, frames, extras, caller_names())
+    return weigh_subsets(design, parts, g, model_prior, keep, method, draws, seed)
 
 # %% ../../nbs/reference/regression.ipynb #860a8af2
 def compare_models(

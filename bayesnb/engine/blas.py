@@ -5,17 +5,13 @@
 # %% auto #0
 __all__ = ['steady_arithmetic']
 
-# %% ../../nbs/engine/blas.ipynb #406c732a
+# %% ../../nbs/engine/blas.ipynb #c9f80f6b
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-_lock = threading.Lock()
-_earlier: list[list[int]] = []
 
 # %% ../../nbs/engine/blas.ipynb #514fe0b9
 @cache
@@ -37,13 +33,23 @@ def _set_threads(counts: list[int]) -> list[int]:
     return before
 
 
-@contextmanager
-def steady_arithmetic() -> Iterator[None]:
-    "Hold BLAS to one thread until the last of any overlapping blocks has ended."
-    with _lock:
-        _earlier.append(_set_threads([1] * len(_libraries())))
-    try:
-        yield
-    finally:
-        with _lock:
-            _set_threads(_earlier.pop())
+class _Hold(ContextDecorator):
+    lock, blocks, earlier = threading.Lock(), 0, list[int]()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.blocks:
+                self.earlier = _set_threads([1] * len(_libraries()))
+            self.blocks += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.blocks -= 1
+            if not self.blocks:
+                _set_threads(self.earlier)
+
+
+@cache
+def steady_arithmetic() -> _Hold:
+    "Hold BLAS to one thread until the last of any overlapping blocks, or calls, has ended."
+    return _Hold()

@@ -122,7 +122,7 @@ class Block:
         ways = itertools.product(*(part.names for part in reversed(self.parts)))
         return [":".join(reversed(way)) or "Intercept" for way in ways]
 
-# %% ../../nbs/engine/codings.ipynb #0032b085
+# %% ../../nbs/engine/codings.ipynb #5dc0ffe7
 @np.errstate(all="ignore")
 def multiply_out(
     blocks: Sequence[Block],

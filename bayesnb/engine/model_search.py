@@ -19,6 +19,7 @@ from .kernels import in_threads, progress
 from .model_chain import Stretch, sweep
 from .model_space import Space
 from .model_walk import Moments, walk
+from .seeds import generator
 
 MAX_ENUMERATED = 30
 MAX_WALK_CELLS = 30_000_000
@@ -70,7 +71,7 @@ def _piece(
     moments, logs = walk(space, fixed, piece, averaged=seed is not None)
     priorities = logs
     if seed is not None:
-        priorities = logs + np.random.default_rng([seed, piece]).standard_exponential(len(logs))
+        priorities = logs + generator([seed, piece]).standard_exponential(len(logs))
     kept = np.flatnonzero((logs > floors[0]) | (priorities > floors[1]))
     return moments, np.array([piece * len(logs) + kept, logs[kept], priorities[kept]])
 
@@ -132,7 +133,7 @@ def _standard_errors(estimates: np.ndarray) -> np.ndarray:
 def _run_chains(space: Space, draws: int | None, seed: int) -> list[list[Stretch]]:
     "The stretches after burn-in, each a list over the chains."
     gram = space.upper.T @ space.upper
-    rngs = np.random.default_rng(seed).spawn(4)
+    rngs = generator(seed).spawn(4)
     shares = np.linspace(0, min(0.5, space.m / 4 / space.free, 50 / space.free), 4)
     now = [np.packbits(r.random(space.free) < s) for r, s in zip(rngs, shares, strict=True)]
     bar = progress(None, "Sampling models", total=draws)
@@ -184,7 +185,7 @@ def sample_models(space: Space, draws: int | None = None, seed: int = 0) -> Expl
     captured = np.bincount(which[:half], minlength=len(first)) > 0
     share = max(captured[which[half:]].sum(), 1) / half
     log_total = max(logsumexp(logs[captured]) - np.log(share), logsumexp(logs))
-    priorities = np.log(visits) + np.random.default_rng(seed).standard_exponential(len(visits))
+    priorities = np.log(visits) + generator(seed).standard_exponential(len(visits))
     drawn, weights = priority_sample(np.log(visits), priorities, SAMPLED)
     best = np.argsort(-logs, kind="stable")
     found = models[best], logs[best], log_total, models[drawn], weights

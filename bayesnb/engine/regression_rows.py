@@ -18,13 +18,15 @@ import pandas as pd
 from .batches import by_row
 from .design import Design, Rows, Values, new_values, values_of
 from .errors import InputError, check_choice, listing, notice
-from .partitions import Frames
+from .partitions import Frames, Held, Parts
 from .sources import as_frames
 from .summaries import summary_frame
+from .surveys import Columns, Table, columns_of
 
 T = TypeVar("T")
 MAX_VIEWED = 1_000_000
 ATTACHED = "(weights)"
+_COPY_ON_WRITE = not pd.__version__.startswith("2.")
 
 # %% ../../nbs/engine/regression_rows.ipynb #1c70f801
 def labelled(data: Any) -> Any:
@@ -53,16 +55,16 @@ def with_weights(data: Any, weights: Any, **options: Any) -> tuple[Frames, dict[
     return as_frames(frame.assign(**{ATTACHED: weights})), {"weights": ATTACHED}
 
 
-def weighted_values(design: Design, frame: pd.DataFrame, gaps: bool = True) -> Values:
-    "The `values_of` the usable rows of `frame`. Those of weight zero are dropped."
-    values = values_of(design, frame, gaps)
+def weighted_values(design: Design, table: Table, gaps: bool = True) -> Values:
+    "The `values_of` the usable rows of `table`. Those of weight zero are dropped."
+    values = values_of(design, table, gaps)
     if "weights" not in design.extras:
         return values
     weights = values.column(design.extras["weights"])
     if (weights < 0).any():
         where = listing(values.index[weights < 0], 5)
         raise InputError(f"The weights are negative in row {where}. They must be zero or more.")
-    return values if weights.all() else values[weights > 0]
+    return values if weights.all() else values[np.flatnonzero(weights)]
 
 # %% ../../nbs/engine/regression_rows.ipynb #05594507
 def new_cases(design: Design, frame: pd.DataFrame, kind: str) -> Values:
@@ -111,17 +113,17 @@ def predictions(
 class View:
     "Where the rows of a fit can be found again, and how many cells that holds in memory."
 
-    sources: tuple[Frames, ...] = ()
+    sources: tuple[Parts, ...] = ()
     cells: int = 0
 
     @classmethod
-    def of(cls, design: Design, frames: Frames) -> "View":
-        "A view of the columns of `frames` that `design` uses."
-        if frames.remote:
-            return cls((frames,))
-        frame = frames.head()
-        frame = frame.take(sorted(map(frame.columns.get_loc, design.reads)), axis=1)
-        return cls((as_frames(frame),), frame.size + 1000)
+    def of(cls, parts: Parts) -> "View":
+        "A view of `parts`, which are `Columns`."
+        if not isinstance(parts, Held):
+            return cls((parts,))
+        data, labels = parts.part
+        kept = data if _COPY_ON_WRITE else {name: column.copy() for name, column in data.items()}
+        return cls((Held(Columns(kept, labels)),), len(data) * len(labels) + 1000)
 
     def __add__(self, other: "View") -> "View":
         cells = self.cells + other.cells
@@ -131,13 +133,13 @@ class View:
     def __reduce__(self) -> tuple[Any, ...]:
         return View, ()
 
-    def collect(self, function: Callable[[pd.DataFrame], T], merge: Callable[[T, T], T]) -> T:
+    def collect(self, function: Callable[[Columns], T], merge: Callable[[T, T], T]) -> T:
         "`function` of every partition, merged."
         if not self.sources:
             raise InputError(
                 "This fit no longer has a view of its rows. Pass them as data=, or fit again."
             )
-        return reduce(merge, (frames.reduce(function, merge) for frames in self.sources))
+        return reduce(merge, (parts.reduce(function, merge) for parts in self.sources))
 
 # %% ../../nbs/engine/regression_rows.ipynb #545c745f
 def some_rows(design: Design, view: View, most: int = 3000) -> pd.DataFrame:
@@ -146,8 +148,8 @@ def some_rows(design: Design, view: View, most: int = 3000) -> pd.DataFrame:
     return view.collect(thin, lambda first, second: thin(pd.concat([first, second])))
 
 
-def _thinned(design: Design, most: int, frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame[design.reads].dropna()
+def _thinned(design: Design, most: int, table: Table) -> pd.DataFrame:
+    frame = pd.DataFrame(*columns_of(design.reads, table), copy=False).dropna()
     if len(frame) > most:
         keys = pd.util.hash_pandas_object(frame, index=False).to_numpy()
         frame = frame.iloc[np.sort(np.argpartition(keys, most)[:most])]

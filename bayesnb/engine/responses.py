@@ -65,7 +65,7 @@ class Reader:
     def cases(self, frame: pd.DataFrame) -> Iterator[Cases]:
         "The complete rows of `frame`, checked, in batches."
         for part in slices(frame, len(self.design.factors), 2**23):
-            done, values = 0, values_of(self.design, part)
+            done, values = 0, values_of(self.design, part, self.design.left_out > 0)
             for cases, at in over_batches(self.design, values, self._batch) if values else ():
                 if isinstance(at, np.ndarray):
                     cases = replace(cases, shift=at - np.arange(done, done := done + len(at)))
@@ -84,11 +84,8 @@ class Reader:
 def slices(frame: pd.DataFrame, width: int, cells: int) -> list[pd.DataFrame]:
     "`frame` in parts that would take about `cells` numbers, at `width` for each row."
     step = max(cells // width, 8192)
-    return (
-        [frame.iloc[i : i + step] for i in range(0, len(frame), step)]
-        if len(frame) > step
-        else [frame]
-    )
+    starts = range(0, len(frame), step)
+    return [frame.iloc[i : i + step] for i in starts] if len(starts) > 1 else [frame]
 
 # %% ../../nbs/engine/responses.ipynb #77c361d2
 def _read(reader: Reader, rows: Rows, places: np.ndarray) -> Cases:
@@ -218,7 +215,7 @@ def _triangle(cases: Cases) -> np.ndarray:
     if not (columns[:, 0] == 1).all():
         return triangle(np.vstack([np.ones(len(columns)), columns.T]).T)
     upper = triangle(columns)  # which is much quicker without a second constant column
-    return np.insert(np.hstack([upper[:, :1], upper]), 1, 0, axis=0)
+    return np.vstack([upper[:1], 0 * upper[:1], upper[1:]])[:, [0, *range(len(upper))]]
 
 
 def _of_batch(cases: Cases) -> tuple[Totals, np.ndarray]:

@@ -60,8 +60,12 @@ def _signed(upper: np.ndarray) -> np.ndarray:
 def triangle(rows: np.ndarray) -> np.ndarray:
     "The square upper triangle U, with a non-negative diagonal, for which UᵀU = rowsᵀrows."
     n, k = rows.shape
-    if n > k and n * k > 2**15 and (upper := _by_cross_products(rows)) is not None:
-        return upper
+    if n > k and n * k > 2**15:
+        filled = rows[rows.any(axis=1)] if n < 3 * k else rows
+        if len(filled) == k and not np.tril(filled, -1).any():  # a triangle among rows of zeros
+            return _signed(filled)
+        if (upper := _by_cross_products(rows)) is not None:
+            return upper
     upper, step = np.zeros((k, k), order="F"), max(256, 8192 // max(k, 1))
     for start in range(0, n if k else 0, step):
         upper = _absorbed(upper, rows[start : start + step], triangular=False)
@@ -75,18 +79,18 @@ def merge_triangles(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 # %% ../../nbs/engine/triangles.ipynb #31b2055e
 def rounding(n: float) -> float:
     "The relative error that factoring `n` rows may leave in a column."
-    return np.finfo(float).eps * (16 + np.sqrt(n) / 8)
+    return 2.0**-52 * (16 + n**0.5 / 8)
 
 
 def first_dependence(upper: np.ndarray, n: float) -> list[int]:
     "The first column that earlier ones reproduce, preceded by those; empty if there is none."
     lengths = np.linalg.norm(upper, axis=0)
     unit = upper / np.where(lengths > 0, lengths, 1)
-    plain = np.flatnonzero(np.abs(unit.diagonal()) <= rounding(n))
+    (plain,) = (np.abs(unit.diagonal()) <= rounding(n)).nonzero()
     stop = plain[0] if len(plain) else len(unit)
     # Column j of the inverse is (-c, 1) / U_jj, so its absolute sum is the ratio that we want.
     ratios = np.abs(inverse(unit[:stop, :stop])).sum(axis=0)
-    subtle = np.flatnonzero(~(ratios * rounding(n) < 1))
+    (subtle,) = (~(ratios * rounding(n) < 1)).nonzero()
     j = int(subtle[0] if len(subtle) else stop)
     if j == len(unit):
         return []

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ..engine.batches import equal_slices
 from ..engine.responses import Cases
 from ..engine.triangles import triangle
 from .families import Outcomes
@@ -49,7 +50,13 @@ class Block:
 
     def moved(self, coordinates: Ellipse) -> "Block":
         "The same rows for new coefficients `v`, where the present ones are `coordinates.place(v)`."
-        return replace(self, Zt=coordinates.root.T @ self.Zt, base=self.eta(coordinates.centre))
+        Zt = np.empty((coordinates.root.shape[1], len(self.base)))
+        for at in (slice(first, first + 64) for first in range(0, len(Zt), 64)):
+            used = (
+                coordinates.root[:, at].any(axis=1).cumsum().argmax() + 1
+            )  # it is often a triangle
+            np.matmul(coordinates.root[:used, at].T, self.Zt[:used], out=Zt[at])
+        return replace(self, Zt=Zt, base=self.eta(coordinates.centre))
 
 # %% ../../nbs/3_regression/17_glm_blocks.ipynb #6d8d06ca
 @dataclass(frozen=True, eq=False)
@@ -83,8 +90,7 @@ def _narrowed(block: Block, places: np.ndarray, k: int, shift: np.ndarray) -> Na
 def cut(k: int, cases: Cases) -> list[Block]:
     "`cases` in blocks that fit in the cache, for the `k` coefficients of X itself."
     X, shift, blocks = cases.rows.X, cases.shift, []
-    size = min(max(2**17 // X.shape[1], 2048), 8192)
-    for at in (slice(first, first + size) for first in range(0, len(X), size)):
+    for at in equal_slices(0, len(X), min(max(2**17 // X.shape[1], 2048), 8192)):
         seen = Outcomes(cases.y[at], cases.trials[at])
         block = Block(X[at].T, cases.offset[at], seen, cases.rows.index[at])
         blocks.append(block if shift is None else _narrowed(block, cases.places, k, shift[at]))

@@ -18,7 +18,7 @@ from ..engine.draws import equal_tailed
 from ..engine.errors import InputError
 from ..engine.kernels import in_threads, progress
 from ..engine.pareto import smooth_weights
-from ..engine.seeds import stream_key
+from ..engine.seeds import generator, stream_key
 from ..engine.summaries import summarise_draws
 from .families import Family
 from .glm_blocks import Block, table_order
@@ -71,11 +71,12 @@ def in_batches(
 
     def batch(first: int) -> np.ndarray:
         with np.errstate(over="ignore"):
-            return work(slice(first, first + step), np.random.default_rng([key, first]))
+            return work(slice(first, first + step), generator([key, first]))
 
     def fill(first: int) -> None:
         stacked[first : first + step] = batch(first)
 
+    np.empty(2**21)  # once glibc has freed this much, it reuses a batch's memory for the next
     head = batch(0)
     stacked = np.empty((count, *head.shape[1:]), head.dtype)
     stacked[:step] = head
@@ -100,10 +101,11 @@ def predictive_check(
 
     def measured(some: slice, rng: np.random.Generator) -> np.ndarray:
         mu, outcomes = replicate(target, points[some], rng)
-        weight = 1 / np.maximum(trials * model.family.variance(mu, model.phi(points[some])), 1e-100)
-        gaps = y - (expected := trials * mu), outcomes - expected
-        misfits = [np.vecdot(gap * weight, gap) / len(y) for gap in gaps]
-        return np.column_stack([*(f(outcomes) for f in statistics.values()), *misfits[::-1]])
+        weight = model.family.variance(mu, model.phi(points[some])) * trials
+        np.reciprocal(weight.clip(1e-100, out=weight), out=weight)
+        mu *= trials
+        misfits = [np.vecdot((each - mu) ** 2, weight) / len(y) for each in (outcomes, y)]
+        return np.column_stack([*(f(outcomes) for f in statistics.values()), *misfits])
 
     observed = [f(y[None])[0] for f in statistics.values()]
     found = in_batches(measured, len(points), len(y), rng, "Simulating")

@@ -9,7 +9,7 @@ __all__ = ['level_and_unit', 'constant_columns', 'dispersion_density', 'Prior', 
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -102,7 +102,7 @@ class Prior:
     dispersion: Callable[..., np.ndarray]
     dispersion_is_proper: bool
 
-    @property
+    @cached_property
     def flat(self) -> np.ndarray:
         "Which coefficients have a flat prior."
         return np.count_nonzero(self.A, axis=1) == 0
@@ -120,7 +120,8 @@ class Prior:
 # %% ../../nbs/3_regression/13_glm_priors.ipynb #edaa0c51
 def _by_coefficient(what: str, given: Any, names: Sequence[str]) -> np.ndarray:
     "The argument `what` as a number for each coefficient, with NaN where none is given."
-    if isinstance(given, list | tuple | np.ndarray) and len(given) == len(names):
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    if isinstance(given, list | tuple) and len(given) == len(names):
         given = dict(zip(names, given, strict=True))
     if not isinstance(given, Mapping | pd.Series):
         given = {} if given is None else dict.fromkeys(names, given)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..engine.densities import LogDensity
 from ..engine.diagnostics import ESS_AT_LEAST, unconverged
-from ..engine.seeds import stream_key
+from ..engine.seeds import generator, stream_key
 from ..engine.triangles import merge_triangles, triangle
 from .asymptotic import find_peak
 from .bridge import bridge_evidence
@@ -61,9 +61,8 @@ class Collapsed:
         with np.errstate(all="ignore"):
             points, H = self.given(log_sigma)
             misfit = (points[:, :-1] @ self.upper[:, :-1].T - self.upper[:, -1]) / np.exp(log_sigma)
-            likelihood = -(misfit**2).sum(axis=1) / 2 - self.n * (
-                log_sigma[:, 0] + np.log(2 * np.pi) / 2
-            )
+            per_row = log_sigma[:, 0] + np.log(2 * np.pi) / 2
+            likelihood = -(misfit**2).sum(axis=1) / 2 - self.n * per_row
             area = np.log(2 * np.pi / H).sum(axis=1) / 2
             return np.fmax(likelihood + log_prior(self.model, points) + area, -np.inf)
 
@@ -126,7 +125,7 @@ def _evidence(
 ) -> Estimate:
     if free is not None and free.se < 0.004:
         return free
-    return bridge_evidence(log_density, chains, ellipse, np.random.default_rng(seed))
+    return bridge_evidence(log_density, chains, ellipse, generator(seed))
 
 # %% ../../nbs/3_regression/15_glm_sampling.ipynb #9f3d0ba1
 def sample(
@@ -161,8 +160,5 @@ def sample(
     ellipse = proposal.ellipse if trial.effective_size > 10 * k else problem.ellipse
     advance, ellipse = _hamiltonian(source, ellipse, trial, chains, strands, rng)
     run = judge(advance, thin=(1, 8), share=0.3)
-    return (
-        run,
-        "hamiltonian",
-        partial(_evidence, source.log_density, run.points, ellipse, None, seed),
-    )
+    evidence = partial(_evidence, source.log_density, run.points, ellipse, None, seed)
+    return run, "hamiltonian", evidence

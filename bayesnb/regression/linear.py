@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import blas
 from scipy.special import gammainccinv, gammaincinv, poch, stdtrit
 
 from ..engine.draws import tails
@@ -64,7 +64,7 @@ class Belief:
     @cached_property
     def mean(self) -> np.ndarray:
         "The centre of the distribution of the coefficients."
-        return solve_triangular(self.root, self.upper[:-1, -1], check_finite=False)
+        return blas.dtrsv(self.root, self.upper[:-1, -1])
 
     @cached_property
     def squares(self) -> float:

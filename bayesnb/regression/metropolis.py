@@ -171,11 +171,8 @@ def independence_sampler(
         strands = offered.transpose(0, 2, 1).reshape(2 * chains, -1).tolist()
         allowances = rng.standard_exponential((2 * chains, pairs * thin)).tolist()
         held = np.array(list(map(_held, strands, allowances)))[:, thin - 1 :: thin]
-        at = (
-            np.arange(chains)[:, None, None],
-            held.reshape(chains, 2, -1).transpose(0, 2, 1),
-            [0, 1],
-        )
+        steps = held.reshape(chains, 2, -1).transpose(0, 2, 1)
+        at = np.arange(chains)[:, None, None], steps, [0, 1]
         kept = np.hstack([points, fresh])[at]
         points, levels = kept[:, -1:], offered[at][:, -1:]
         return kept.reshape(chains, -1, k)

@@ -27,9 +27,7 @@ class Estimate(NamedTuple):
 
     def __repr__(self) -> str:
         digits = np.log10(abs(self.value) / self.se) if self.value and 0 < self.se < np.inf else 4
-        shown = (
-            int(np.clip(np.nan_to_num(digits), 1, 14)) + 3
-        )  # a little more than the error allows
+        shown = int(np.clip(np.nan_to_num(digits), 1, 14)) + 3  # a few past the error
         return f"Estimate(value={self.value:.{shown}g}, se={self.se:.2g})"
 
 

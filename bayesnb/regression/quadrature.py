@@ -13,6 +13,7 @@ import numpy as np
 
 from ..engine.densities import LogDensity
 from ..engine.errors import ConvergenceWarning, InputError, check_limit, notice
+from ..engine.seeds import generator
 
 MAX_GRID_DIMENSIONS = 5
 
@@ -92,10 +93,10 @@ def stretched_grid(k: int, nodes: int, reach: float) -> tuple[np.ndarray, np.nda
     cells = np.indices((nodes,) * k).reshape(k, -1)
     return (2 * np.sinh(t / 2))[cells].T, np.log(h * np.cosh(t / 2))[cells].sum(axis=0)
 
-# %% ../../nbs/3_regression/06_quadrature.ipynb #741b1034
+# %% ../../nbs/3_regression/06_quadrature.ipynb #d3d1fce6
 @cache
 def _rotation(k: int, turn: int) -> np.ndarray:
-    return np.linalg.qr(np.random.default_rng(turn).normal(size=(k, k)))[0]
+    return np.linalg.qr(generator(turn).normal(size=(k, k)))[0]
 
 
 def quadrature(log_density: LogDensity, ellipse: Ellipse) -> tuple[Weighted, float]:
@@ -107,9 +108,7 @@ def quadrature(log_density: LogDensity, ellipse: Ellipse) -> tuple[Weighted, flo
         nodes = max(int((2000 * 4**level) ** (1 / k)), 9 + 2 * min(level, 3)) + (level == 4)
         z, log_cells = stretched_grid(k, nodes, reach)
         outer = np.abs(z).max(axis=1) > 0.7 * reach
-        z = (
-            _rotation(k, turn).T @ z.T
-        ).T  # NumPy is far quicker if each long column is in one piece
+        z = (_rotation(k, turn).T @ z.T).T  # far quicker with each long column in one piece
         points = (ellipse.root @ z.T).T + ellipse.centre
         grid = Weighted(points, log_density(points) + log_cells + ellipse.log_volume)
         mean, covariance = moments(z, grid.weights)

@@ -30,15 +30,15 @@ def _wanted(height: float) -> float:
 def _lengths(f: LogDensity, point: np.ndarray, height: float, steps: np.ndarray) -> np.ndarray:
     "What to multiply each row of `steps` by, so that it bends `f` about as much as is wanted."
     wanted, lengths, ceilings = _wanted(height), np.ones(len(steps)), 1e60 / abs(steps).max(axis=1)
+    left = np.arange(len(steps))
     for _ in range(60):
-        tried = steps * lengths[:, None]
+        own, tried = lengths[left], steps[left] * lengths[left, None]
         ahead, behind = f(point + np.concatenate([tried, -tried])).reshape(2, -1)
         factor = np.sqrt(wanted / abs(2 * height - ahead - behind).clip(wanted / 1e4, wanted * 1e4))
-        ceilings = np.where(factor < 0.3, lengths / 3, ceilings)
-        settled = (factor >= 0.3) & ((factor < 3) | (lengths >= ceilings))
-        if settled.all():
+        ceilings[left] = most = np.where(factor < 0.3, own / 3, ceilings[left])
+        lengths[left] = np.minimum(own * factor, most)
+        if not len(left := left[(factor < 0.3) | ((factor >= 3) & (own < most))]):
             break
-        lengths = np.where(settled, lengths, np.minimum(lengths * factor, ceilings))
     return lengths
 
 # %% ../../nbs/engine/derivatives.ipynb #88123249
@@ -66,9 +66,15 @@ def _bent_as_wanted(found: Expansion) -> bool:
     return all(1 / 9 < abs(bend) / wanted < 11 for bend in bends) and np.isfinite(found[2].sum())
 
 
-def by_differences(f: LogDensity, start: np.ndarray) -> Callable[[np.ndarray], Expansion]:
-    "A function that gives the value, gradient and negative Hessian of `f`. NaN on the very edge."
-    measure, steps = _along_steps(f, len(start)), _first_steps(start)
+def by_differences(
+    f: LogDensity, start: np.ndarray, guess: np.ndarray | None = None
+) -> Callable[[np.ndarray], Expansion]:
+    """A function that gives the value, gradient and negative Hessian of `f`. NaN on the very edge.
+
+    `guess` holds a first step for each parameter.
+    """
+    measure = _along_steps(f, len(start))
+    steps = _first_steps(start) if guess is None else np.diag(guess)
     back, suited = np.diag(1 / steps.diagonal()), False  # `back` is always the inverse of `steps`
 
     def measured(point: np.ndarray) -> Expansion:
@@ -112,8 +118,8 @@ def quasi_newton(rise: Slope, start: np.ndarray, most: int, tolerance: float) ->
     return end if np.isfinite(end).all() else start
 
 
-def head_start(f: LogDensity, start: np.ndarray) -> np.ndarray:
-    "A point uphill of `start`, which is very near a peak of `f` if all goes well."
+def head_start(f: LogDensity, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    "A point uphill of `start`, very near a peak of `f` if all goes well, and the steps used."
     steps = _first_steps(start)
     units = 300 * _lengths(f, start, f(start[None])[0], steps) * steps.diagonal()
     moves = np.vstack([0 * start, 1e-6 * np.diag(units)])
@@ -122,4 +128,4 @@ def head_start(f: LogDensity, start: np.ndarray) -> np.ndarray:
         heights = f(start + units * z + moves)
         return heights[0], (heights[1:] - heights[0]) / 1e-6
 
-    return start + units * quasi_newton(rise, 0 * start, 60, 2e-6)
+    return start + units * quasi_newton(rise, 0 * start, 60, 3e-5 / len(start)), units / 300

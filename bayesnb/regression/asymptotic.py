@@ -83,12 +83,10 @@ def newton(
 def find_peak(f: LogDensity, start: np.ndarray, what: str = "density") -> Peak:
     "The mode of `f` uphill of `start`, and its Normal approximation. `what` names `f` in an error."
     with np.errstate(all="ignore"):
-        near = head_start(f, start) if len(start) > 3 else start
-        peak = newton(by_differences(f, near), near, f)
-        length = math.hypot(
-            *lapack.dgesv(peak.ellipse.root, peak.step)[2]
-        )  # in standard deviations
-        onward = peak.step / length if length > 0 else peak.ellipse.root.sum(axis=1)
+        near, steps = head_start(f, start) if len(start) > 3 else (start, None)
+        peak = newton(by_differences(f, near, steps), near, f)
+        sds = math.hypot(*lapack.dgesv(peak.ellipse.root, peak.step)[2])
+        onward = peak.step / sds if sds > 0 else peak.ellipse.root.sum(axis=1)
         beyond = peak.ellipse.centre + np.array([onward, 3 * onward])
         if peak.found and min(f(beyond)) < peak.height - 1e-3:
             return peak

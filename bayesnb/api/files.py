@@ -16,21 +16,28 @@ from .discrete import DiscreteNetwork
 from .network import Network
 from ..engine import json_format
 from ..engine.bif import read_bif, write_bif
-from ..engine.errors import InputError, check_choice
+from ..engine.errors import InputError
 from ..engine.file_text import fault
 from ..engine.graph import Graph
 from ..engine.hugin import read_net, write_net
 from ..engine.posterior import Posterior
 from ..engine.saved_posterior import posterior_from_plain
-from ..engine.saving import PathLike, check_model_size, read_whole, write_dot, write_whole
+from bayesnb.engine.saving import (
+    PathLike,
+    check_model_size,
+    read_whole,
+    suffix_of,
+    write_dot,
+    write_whole,
+)
 from ..engine.tables import Tables
 from ..engine.variables import Variables
 from ..engine.xml_formats import read_xml, write_xdsl, write_xmlbif
 
-# %% ../../nbs/reference/files.ipynb #ac1861df
+# %% ../../nbs/reference/files.ipynb #07fc102b
 def _text(content: bytes) -> str:
     try:
-        return content.decode("utf-8-sig")
+        return content.decode().removeprefix("\N{BYTE ORDER MARK}")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise fault(line, "the file is not UTF-8 text. Save it again as UTF-8.") from None
@@ -88,8 +95,7 @@ def _json_part(net: Any) -> tuple[str, dict[str, Any]]:
 # %% ../../nbs/reference/files.ipynb #caa55836
 def load(path: PathLike) -> Any:
     "The network in the file at `path`: a `DiscreteNetwork` or a `MixedNetwork`."
-    content, suffix = read_whole(path), Path(path).suffix.lower()
-    check_choice("The suffix of a model file", suffix, [".json", *_TABLE_FORMATS])
+    content, suffix = read_whole(path), suffix_of(path, "a model file", [".json", *_TABLE_FORMATS])
     try:
         if suffix == ".json":
             return json_format.read_json(_text(content), _KINDS)
@@ -100,8 +106,7 @@ def load(path: PathLike) -> Any:
 
 def check_format(path: PathLike, variables: Variables | None = None) -> str:
     "The suffix of `path`, if it names a format that can hold a network over `variables`."
-    suffix = Path(path).suffix.lower()
-    check_choice("The suffix of a model file", suffix, [".json", *_TABLE_FORMATS, ".dot", ".gv"])
+    suffix = suffix_of(path, "a model file", [".json", *_TABLE_FORMATS, ".dot", ".gv"])
     if suffix in _TABLE_FORMATS and variables is not None and variables.continuous:
         name = variables.names[variables.continuous[0]]
         raise InputError(f"A {suffix} file cannot hold the continuous {name!r}. Save it as .json.")

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['read_bif', 'write_bif']
 
-# %% ../../nbs/engine/bif.ipynb #42b37ace
+# %% ../../nbs/engine/bif.ipynb #9bd7f625
 import itertools
 import math
+import operator
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -85,14 +85,15 @@ def _row_number(head: str, codes: list[dict[str, int]], child: Node, line: int) 
 def _in_order(potential: Potential, heads: list[str], nodes: dict[str, Node]) -> Potential:
     "Usually each row is listed once, and they need at most to be sorted. Else they are `_filled`."
     child, names, start, texts, lines, _ = potential
-    with suppress(KeyError):
-        parents = [nodes[name] for name in names]
-        if len(heads) == math.prod([len(parent.states) for parent in parents]):
-            place = dict(zip(heads, itertools.count()))
-            order = [place.pop(head) for head in _heads(parents)]
-            return Potential(
-                child, names, start, [texts[k] for k in order], [lines[k] for k in order]
-            )
+    parents = [nodes[name] for name in names if name in nodes]
+    if len(heads) == math.prod([len(parent.states) for parent in parents]):
+        place = dict(zip(heads, itertools.count()))
+        order = [place.pop(head, -1) for head in _heads(parents)]
+        if order == list(range(len(order))):
+            return potential
+        if not place and -1 not in order:
+            texts, lines = (operator.itemgetter(*order)(each) for each in (texts, lines))
+            return Potential(child, names, start, texts, lines)
     return potential._replace(arrange=partial(_filled, heads, lines, start))
 
 # %% ../../nbs/engine/bif.ipynb #fcc1931a

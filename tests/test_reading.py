@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import bayesnb as bn
-from bayesnb.engine import reading, sheets, text_files
+from bayesnb.engine import opening, reading, sheets, sources, text_files
 from bayesnb.engine.errors import InputError, Notice
 from bayesnb.engine.sources import as_frames, as_source, decode
 from bayesnb.engine.variables import Variables
@@ -423,3 +423,28 @@ def test_the_reference_tables_agree_with_pandas(shared):
         # Python's parser rounds every number correctly; the C parser of pandas 2 does not.
         expected = pd.read_csv(path, na_values=["?"], converters=dict.fromkeys(floats(path), float))
         assert_frame_equal(bn.read_table(path), expected, rtol=1e-14, atol=0)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+def test_the_table_can_be_written_to(tmp_path, suffix):
+    table = pd.DataFrame({"n": [1, 2, 3], "x": [0.5, 1.5, 2.5], "city": ["Bern", "Chur", "Bern"]})
+    path = tmp_path / f"table.{suffix}"
+    getattr(table, "to_excel" if suffix == "xlsx" else f"to_{suffix}")(path, index=False)
+    changed = bn.read_table(path)
+    changed.loc[0] = [7, 9.5, "Sion"]
+    assert changed.to_numpy().tolist() == [[7, 9.5, "Sion"], [2, 1.5, "Chur"], [3, 2.5, "Bern"]]
+    assert_frame_equal(bn.read_table(path), table)
+
+
+def test_a_file_held_in_several_parts_is_coded_as_one(write, monkeypatch):
+    """The label Sion, the gap and the fraction are only in the last part."""
+    filler = "x" * 200
+    path = write("note,city,n\n" + f"{filler},Bern,1\n" * 12_000 + f"{filler},Sion,0.5\n,,2\n")
+    whole = decode(as_source(bn.read_table(path)))
+    monkeypatch.setattr(sheets, "PART_CELLS", 1000)
+    monkeypatch.setattr(sources, "KEPT_BYTES", 1000)
+    assert_frame_equal(decode(as_source(path, stream=False)), whole)
+
+
+def test_hexadecimal_is_a_label():
+    assert list(read("code\n" + "10\n" * 60 + "0x1F\n")["code"].unique()) == ["10", "0x1F"]

@@ -10,14 +10,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import compress, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .coded import GAP
+from .coding import Split, code_type, moved, used
 from .errors import InputError, listing
 from bayesnb.engine.numerals import (
     MARKS,
@@ -40,21 +43,19 @@ class Cells:
     "A text column of some rows: its tidy `texts`, null for a gap, and each row's place in them."
 
     texts: pa.Array
-    positions: pa.Array | None  # None if there is a text for each row
+    head: list[str | None]  # the first texts, or all of them if they are few
+    positions: np.ndarray | None  # None if there is a text for each row
     index: pd.Index
     start: int  # how many rows of the table come before these
     _quick: dict[str, tuple[pa.Array, pa.Array] | None] = field(default_factory=dict)
 
     def by_row(self, values: pa.Array) -> pa.Array:
         "`values`, one for each text, as one for each row."
-        return values if self.positions is None else values.take(self.positions)
+        return values if self.positions is None else values.take(pa.array(self.positions))
 
-    @cached_property
-    def head(self) -> list[str | None]:
-        "The texts of the first few rows."
-        if self.positions is None:
-            return self.texts[:20].to_pylist()
-        return self.texts.take(self.positions[:20]).to_pylist()
+    def listed(self, most: int | None = None) -> list[str | None]:
+        "The texts, or the first `most` of them."
+        return self.head if len(self.head) == len(self.texts) else self.texts[:most].to_pylist()
 
     def quick(self, mark: str) -> tuple[pa.Array, pa.Array] | None:
         "The `quick_numbers` of the texts, which the survey and the conversion both need."
@@ -62,40 +63,65 @@ class Cells:
             self._quick[mark] = quick_numbers(self.texts, mark)
         return self._quick[mark]
 
+# %% ../../nbs/engine/cells.ipynb #c541e416
+def _as_string(texts: pa.Array) -> pa.Array:
+    return texts if isinstance(texts, pa.StringArray) else texts.cast(pa.string())
+
+
+def _bare(written: pa.Array) -> bool:
+    "Whether `written` has only digits, signs, points and commas."
+    if len(written) and (written[0].as_py() or "") > ":":
+        return False
+    data = text_bytes(written)
+    return bool(ord("+") <= data.min(initial=127) and data.max(initial=0) <= ord("9"))
+
+
+def _distinct(written: pa.Array) -> tuple[pa.Array, np.ndarray | None]:
+    "The texts of a column, with the position of each row's if they repeat."
+    if not isinstance(written, pa.DictionaryArray):  # as Parquet's may be already
+        if len(written) > 2000 and len(written[:200].unique()) > 100:
+            return written, None
+        written = written.dictionary_encode()
+    texts, codes = _as_string(written.dictionary), written.indices
+    if codes.null_count:
+        codes = codes.fill_null(len(texts))
+        texts = pa.concat_arrays([texts, pa.nulls(1, pa.string())])
+    return texts, codes.to_numpy().astype(code_type(len(texts)))
+
 # %% ../../nbs/engine/cells.ipynb #0a851da1
 @lru_cache(64)  # most columns share their gap words
 def _among(*words: str) -> pc.SetLookupOptions:
     return pc.SetLookupOptions(pa.array(words, pa.string()))
 
 
-def cells_of(column: pa.ChunkedArray, gaps: list[str], index: pd.Index, start: int) -> Cells:
-    "The `Cells` of a `column` of text, in which the words `gaps` mark a gap."
-    written, positions = joined(column), None
-    if not pa.types.is_dictionary(written.type):
-        written = written if written.type == pa.string() else written.cast(pa.string())
-        data = text_bytes(written)
-        bare = ord("+") <= data.min(initial=127) and data.max(initial=0) <= ord("9")
-        if bare and index.name and all(word > ":" for word in gaps):  # no gap begins as these do
-            return Cells(written, None, index, start)
-        if len(written[:200].unique()) <= 100:
-            written = written.dictionary_encode()
-    if pa.types.is_dictionary(written.type):
-        written, positions = written.dictionary.cast(pa.string()), written.indices
-        if len(written) < 2**7 and len(positions) > 10_000:  # a byte a cell, while it is held
-            positions = positions.cast(pa.int8(), safe=False)
+def _tidied(written: pa.Array, gaps: list[str]) -> pa.Array:
     texts = tidy(written)
     if texts is not written and holds(texts, '"'):  # a space, then a quote
         texts = tidy(pc.replace_substring_regex(written, r'^ +"(.*)"\s*$', r"\1"))
     absent = pc.call_function("is_in", [texts], _among("", *gaps))
-    texts = pc.if_else(absent, None, texts) if absent.true_count else texts
-    return Cells(texts, positions, index, start)
+    return pc.if_else(absent, None, texts) if absent.true_count else texts
 
-# %% ../../nbs/engine/cells.ipynb #e9fc0f6a
-@dataclass(frozen=True)
-class Survey:
+# %% ../../nbs/engine/cells.ipynb #b8153bd1
+def cells_of(column: pa.ChunkedArray, gaps: list[str], index: pd.Index, start: int) -> Cells:
+    "The `Cells` of a `column` of text, in which the words `gaps` mark a gap."
+    written = joined(column)
+    if not isinstance(written, pa.DictionaryArray):
+        written = _as_string(written)
+    if index.name and min(gaps, default="?") > ":" and _bare(written):  # which no gap is
+        return Cells(written, written[:20].to_pylist(), None, index, start)
+    texts, positions = _distinct(written)
+    if positions is not None and len(texts) <= 100:
+        head = texts.to_pylist()
+        if all(t is None or t.isascii() and t == t.strip() != "" and t not in gaps for t in head):
+            return Cells(texts, head, positions, index, start)
+    texts = _tidied(texts, gaps)
+    return Cells(texts, texts[:20].to_pylist(), positions, index, start)
+
+# %% ../../nbs/engine/cells.ipynb #96dfa1d7
+class Survey(NamedTuple):
     "What some rows of a text column hold. `words` has the first non-number under each mark."
 
-    labels: Counter[str]  # all of them, unless they are measurements or more than MAX_STATES
+    labels: dict[str, int]  # counts of all, unless they are measurements or more than MAX_STATES
     cases: int
     gaps: bool
     words: dict[str, Found]
@@ -103,9 +129,9 @@ class Survey:
     integers: bool = False
     codes: bool = False  # digits that are no quantity: 007, or too many to count
 
-    def __add__(self, later: "Survey") -> "Survey":
+    def then(self, later: "Survey") -> "Survey":
         return Survey(
-            Counter(dict(islice((self.labels + later.labels).items(), MAX_STATES + 1))),
+            dict(islice((Counter(self.labels) + Counter(later.labels)).items(), MAX_STATES + 1)),
             self.cases + later.cases,
             self.gaps or later.gaps,
             later.words | self.words,
@@ -114,26 +140,26 @@ class Survey:
             self.codes or later.codes,
         )
 
-# %% ../../nbs/engine/cells.ipynb #90920a88
-def _counts(cells: Cells) -> Counter[str]:
+# %% ../../nbs/engine/cells.ipynb #bc92d2ad
+def _counts(cells: Cells) -> dict[str, int]:
     "How often each label occurs, for the first `MAX_STATES` + 1 of them."
     if cells.positions is None:
         texts, counts = cells.texts[: MAX_STATES + 5000].value_counts().flatten()
         if len(texts) <= MAX_STATES + 1 < len(cells.texts):
             texts, counts = cells.texts.value_counts().flatten()
-        counts = counts.to_numpy()
+        labels, counts = texts[: MAX_STATES + 2].to_pylist(), counts.to_numpy()
     else:
-        used = cells.positions.drop_null() if cells.positions.null_count else cells.positions
-        texts, counts = cells.texts, np.bincount(used.to_numpy(), minlength=len(cells.texts))
-        if not counts.all():
-            texts, counts = texts.filter(counts > 0), counts[counts > 0]
-    labels, numbers = texts[: MAX_STATES + 2].to_pylist(), counts[: MAX_STATES + 2].tolist()
-    found = Counter(dict(zip(labels, numbers, strict=True)))
-    if len(found) < len(labels):  # tidying has made some of them one
-        found.clear()
-        for label, number in zip(labels, numbers, strict=True):
+        labels, counts = (
+            cells.listed(MAX_STATES + 2),
+            np.bincount(cells.positions, None, len(cells.texts)),
+        )
+    numbers = counts[: len(labels)].tolist()
+    found: dict[Any, int] = dict(zip(labels, numbers, strict=True))
+    if len(found) < len(labels) or 0 in numbers:  # tidying made two of them one, or one is unused
+        found = Counter()
+        for label, number in compress(zip(labels, numbers, strict=True), numbers):
             found[label] += number
-    del found[None]
+    found.pop(None, None)
     return found
 
 # %% ../../nbs/engine/cells.ipynb #265ea412
@@ -141,16 +167,18 @@ def _first(
     cells: Cells, pattern: re.Pattern[str], matches: bool, none: Callable[[], object]
 ) -> Found | None:
     "The first cell that `matches` the `pattern`, or that does not. `none()` may rule them all out."
-    for row, text in enumerate(cells.head):
+    for k, text in enumerate(cells.head):
         if text is not None and bool(pattern.search(text)) == matches:
             break
-        if row == 0 and none():
+        if k == 0 and none():
             return None
     else:
-        chosen = cells.by_row(pc.match_substring_regex(cells.texts, pattern.pattern))
-        if (row := pc.index(chosen, matches).as_py()) < 0:
+        if (
+            k := pc.index(pc.match_substring_regex(cells.texts, pattern.pattern), matches).as_py()
+        ) < 0:
             return None
-        text = cells.by_row(cells.texts)[row].as_py()
+        text = cells.texts[k].as_py()
+    row = k if cells.positions is None else int((cells.positions == k).argmax())
     where = f"row {cells.start + row + 1} of the table"
     return str(text), f"line {cells.index[row]} ({where})" if cells.index.name else where
 
@@ -158,10 +186,7 @@ def _first(
 def survey(cells: Cells, typed: bool) -> Survey:
     "What `cells` hold. In a `typed` file, text is text whatever it looks like."
     texts, rows = cells.texts, len(cells.index)
-    if cells.positions is None or texts.null_count:
-        cases = rows - cells.by_row(texts).null_count
-    else:
-        cases = rows - cells.positions.null_count
+    cases = rows - (texts.null_count and cells.by_row(texts.is_null()).true_count)
     if typed:
         return Survey(_counts(cells), cases, cases < rows, {})
     words, marked = {}, None
@@ -178,7 +203,7 @@ def survey(cells: Cells, typed: bool) -> Survey:
     if codes or cells.positions is not None:
         labels = _counts(cells)
     else:
-        labels = Counter(filter(None, cells.head + texts[20 : rows // 100].to_pylist()))
+        labels = Counter(filter(None, cells.listed(max(20, rows // 100))))
     return Survey(labels, cases, cases < rows, words, None if words else marked, integers, codes)
 
 
@@ -216,6 +241,8 @@ def _respellings(
     free_text = len(found.labels) > min(max(2 * FEW, found.cases / 2), MAX_STATES)
     if case == "keep" or case is None and free_text and not known:
         return {}
+    if not known and len(set(map(str.casefold, found.labels))) == len(found.labels):
+        return {}
     states, groups = Labels(known), defaultdict(list)
     for label in dict.fromkeys(
         [*(state for state in known if isinstance(state, str)), *found.labels]
@@ -229,13 +256,12 @@ def _respellings(
                     f"In column {name!r}, {listing(group)} differ only in letter case. Pass "
                     'case="merge" if they are one label, or case="keep" if they are not.'
                 )
-            best = min(group, key=lambda label: (label in new, -found.labels[label], label))
+            best = min(group, key=lambda label: (label in new, -found.labels.get(label, 0), label))
             merged |= dict.fromkeys(new, best)
     return merged
 
-# %% ../../nbs/engine/cells.ipynb #6c19563c
-@dataclass(frozen=True)
-class Reading:
+# %% ../../nbs/engine/cells.ipynb #d7f0500c
+class Reading(NamedTuple):
     "How to read a text column: as numbers with this decimal `mark`, or else as labels."
 
     mark: str | None
@@ -282,21 +308,22 @@ def _check_labels(name: str, found: Survey, decimal: str | None) -> None:
         )
     check_units(name, labels, remedy)
 
-# %% ../../nbs/engine/cells.ipynb #d3616ee0
-def convert(cells: Cells, reading: Reading, compact: bool) -> pa.Array:
-    "The values of `cells`. With `compact`, labels may come as a dictionary."
+# %% ../../nbs/engine/cells.ipynb #389846e9
+def convert(cells: Cells, reading: Reading, compact: bool) -> pa.Array | Split:
+    "The values of `cells`. With `compact`, labels that repeat come split."
     if reading.mark:
         plain, values = _numbers(cells, reading.mark)
-        if reading.integers:
-            exact = abs(values.to_numpy(zero_copy_only=False)).max(initial=0) < 2**53
-            values = (values if exact else pc.ascii_ltrim(plain, "+")).cast(pa.int64(), safe=False)
-        return cells.by_row(values)
-    texts = cells.texts
-    if reading.respell:
-        texts = pa.array([reading.respell.get(t, t) for t in texts.to_pylist()], pa.string())
-    if not compact or cells.positions is None:
-        return cells.by_row(texts.cast(pa.large_string()))
-    distinct = texts.dictionary_encode()
-    same = len(distinct.dictionary) == len(texts)
-    positions = cells.positions if same else cells.by_row(distinct.indices)
-    return pa.DictionaryArray.from_arrays(positions, distinct.dictionary, safe=False)
+        if reading.integers and values.type != pa.int64():
+            values = pc.ascii_ltrim(plain, "+")
+        return cells.by_row(
+            values.cast(pa.int64() if reading.integers else pa.float64(), safe=False)
+        )
+    respell, texts = reading.respell or {}, cells.texts
+    if compact and cells.positions is not None:
+        labels = [text and respell.get(text, text) for text in cells.listed()]
+        code = {label: k for k, label in enumerate(dict.fromkeys(filter(None, labels)))}
+        positions = [code[label] if label else GAP for label in labels]
+        return used(Split("text", list(code), moved(cells.positions, positions, len(code))))
+    if respell:
+        texts = pa.array([respell.get(text, text) for text in texts.to_pylist()], pa.string())
+    return cells.by_row(texts.cast(pa.large_string()))

@@ -72,13 +72,15 @@ def take_census(column: Split, judged: bool) -> Census:
     if labels is None:
         cases = len(values) - int(np.count_nonzero(values != values))
         return Census(kind, None, cases, _run(values) if judged and kind == "number" else None)
-    cases, listed = int(np.count_nonzero(values != GAP)), tuple(labels[: MAX_STATES + 1])
+    whole = len(values) > 20_000 and values.min() != GAP  # which is quicker to see than to count
+    cases = len(values) if whole else int(np.count_nonzero(values != GAP))
+    listed = tuple(labels[: MAX_STATES + 1])
     if judged and kind == "declared":
         return Census(kind, listed, cases, seen=frozenset((used(column).labels or ())[:MAX_STATES]))
     counting = judged and kind == "number" and cases == len(values) == len(labels)
     return Census(kind, listed, cases, _run(np.array(listed)[values]) if counting else None)
 
-
+# %% ../../nbs/engine/census.ipynb #c6921cca
 def merge_censuses(name: Label, first: Census, second: Census) -> Census:
     "The census of two consecutive parts of column `name`."
     for one, other in ((first, second), (second, first)):

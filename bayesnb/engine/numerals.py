@@ -40,13 +40,17 @@ def quick_numbers(texts: pa.Array, mark: str) -> tuple[pa.Array, pa.Array] | Non
         if holds(texts, "."):
             return None
         texts = pc.replace_substring(texts, ",", ".")
-    with suppress(pa.ArrowInvalid):
-        if len(texts) > 2000:
-            texts[:100].cast(pa.float64())  # a failure costs far more than a success
-        return texts, texts.cast(pa.float64())
+    data = text_bytes(texts)
+    whole = data[:50].tobytes().replace(b"-", b"").isdigit()
+    whole = whole and data.max() <= ord("9") and not holds(texts, ".")  # Arrow would take 0x1F
+    for kind in (pa.int64(), pa.float64()) if whole else (pa.float64(),):
+        with suppress(pa.ArrowInvalid):
+            if len(texts) > 2000:
+                texts[:100].cast(kind)  # a failure costs far more than a success
+            return texts, texts.cast(kind)
     return None
 
-
+# %% ../../nbs/engine/numerals.ipynb #2424e4a9
 def parse_numbers(texts: pa.Array, mark: str) -> tuple[pa.Array, pa.Array]:
     "`texts` as Python would write them, and their values. Both are null for what is no number."
     texts = pc.if_else(pc.match_substring_regex(texts, NUMBER[mark].pattern), texts, None)
@@ -60,7 +64,7 @@ def read_numbers(labels: Sequence[Label], mark: str = ".") -> np.ndarray:
     "The number that each of `labels` spells, or NaN."
     texts = pa.array([str(int(x) if isinstance(x, bool) else x).strip() for x in labels], "str")
     values = (quick_numbers(texts, mark) or parse_numbers(texts, mark))[1]
-    return values.to_numpy(zero_copy_only=False)
+    return values.to_numpy(zero_copy_only=False).astype(float)
 
 # %% ../../nbs/engine/numerals.ipynb #3f9702a2
 def whole_numbers(plain: pa.Array) -> tuple[bool, bool]:

@@ -10,7 +10,6 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,10 +23,9 @@ from bayesnb.engine.coding import (
     split,
     to_column,
     to_floats,
-    used,
 )
 from .errors import InputError, listing, notice
-from .partitions import Frames, find_columns
+from .partitions import Frames, Part, arrays_of, find_columns
 from .variables import Label, Labels, Variables
 
 # %% ../../nbs/engine/requests.ipynb #9e90e799
@@ -40,7 +38,6 @@ class Request:
     discrete: tuple[bool | None, ...]
     judged: frozenset[Label] = frozenset()  # those that may be left out
     weights: Label | None = None
-    loose: frozenset[Label] = frozenset()  # columns that are categorical only to save space
     lenient: bool = False  # whether a label that is no state is a gap
 
     @property
@@ -57,52 +54,46 @@ class Request:
             self, names=variables.names, columns=columns, discrete=kinds, judged=frozenset()
         )
 
-# %% ../../nbs/engine/requests.ipynb #8d20d4ac
-def splits_of(request: Request, frame: pd.DataFrame) -> list[Split]:
+# %% ../../nbs/engine/requests.ipynb #bc004f85
+def splits_of(request: Request, part: Part) -> list[Split]:
     "The requested columns of one part, split."
-    where = {name: j for j, name in enumerate(frame.columns.tolist())}
-    # frame[name] builds a Series, which takes longer than all the rest for a categorical.
-    arrays: list[Any] = [
-        None if c is None else frame._get_column_array(where[c]) for c in request.columns
-    ]
+    arrays, names, judged = arrays_of(part, request.columns), request.names, request.judged
 
     def one(i: int) -> Split:
         if arrays[i] is None:
-            return all_gaps(len(frame))
-        name = request.names[i]
-        column = split(arrays[i], name, bool(request.discrete[i]), name in request.judged)
-        loose = column.kind == "declared" and request.columns[i] in request.loose
-        return used(column._replace(kind="text")) if loose else column
+            return all_gaps(len(part))
+        return split(arrays[i], names[i], bool(request.discrete[i]), names[i] in judged)
 
-    slow = sum(type(array) is not pd.Categorical for array in arrays)
-    return for_columns(one, range(len(arrays)), len(frame) * slow)
+    kinds = list(map(type, arrays))
+    slow = len(kinds) - kinds.count(pd.Categorical) - kinds.count(Split)
+    return for_columns(one, range(len(arrays)), len(part) * slow)
 
 
-def weights_of(request: Request, frame: pd.DataFrame) -> np.ndarray | None:
+def weights_of(request: Request, part: Part) -> np.ndarray | None:
     "The number of cases that each row of one part stands for."
     if (name := request.weights) is None:
         return None
-    weights = to_floats(split(frame[name].array, name), name, frame.index)
+    weights = to_floats(split(arrays_of(part, [name])[0], name), name, part.index)
     if (bad := ~(weights >= 0)).any():
         raise InputError(
             f"The weight {name!r} is missing or negative in "
-            f"{place(frame.index, bad.argmax())}. Weights are numbers of cases: zero or more."
+            f"{place(part.index, bad.argmax())}. Weights are numbers of cases: zero or more."
         )
     return weights
 
-# %% ../../nbs/engine/requests.ipynb #02922ac5
+# %% ../../nbs/engine/requests.ipynb #c4777835
 def code_part(
-    request: Request, variables: Variables, frame: pd.DataFrame, splits: Sequence[Split] = ()
+    request: Request, variables: Variables, part: Part, splits: Sequence[Split] = ()
 ) -> Coded:
     "One part, coded. `splits` are its columns, if they have been split already."
-    splits, index = splits or splits_of(request, frame), frame.index
+    splits, index = splits or splits_of(request, part), part.index
 
     def one(i: int) -> np.ndarray:
-        return to_column(splits[i], variables.names[i], variables.states[i], index, request.lenient)
+        return to_column(splits[i], variables, i, index, request.lenient)
 
     slow = sum(column.kind != "declared" for column in splits)
-    columns = for_columns(one, range(len(splits)), len(frame) * slow)
-    return Coded(variables, tuple(columns), weights_of(request, frame))
+    columns = for_columns(one, range(len(splits)), len(part) * slow)
+    return Coded(variables, tuple(columns), weights_of(request, part))
 
 # %% ../../nbs/engine/requests.ipynb #4bcfc655
 @lru_cache(4096, typed=True)  # a model is asked about one row after another
@@ -151,7 +142,7 @@ def _request(
     if weights is not None and weights in column_of.values():
         raise InputError(f"{weights!r} cannot be both the weights and a variable.")
     columns = tuple(map(column_of.get, names))
-    return Request(tuple(names), columns, (None,) * len(names), frozenset(), weights, frames.loose)
+    return Request(tuple(names), columns, (None,) * len(names), frozenset(), weights)
 
 
 def _weights_column(frames: Frames, weights: Label | None) -> Label | None:

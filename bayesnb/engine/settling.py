@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from bayesnb.engine.census import (
     Census,
@@ -25,7 +24,7 @@ from .coded import GAP
 from .coding import Split, place, split
 from .errors import InputError, notice
 from .numerals import check_units, measured, read_numbers
-from .partitions import Frames
+from .partitions import Frames, Part, arrays_of
 from .requests import Request, splits_of, weights_of
 from .variables import FEW, Label, Variables
 
@@ -40,15 +39,15 @@ class Tally:
     gaps: np.ndarray
 
 
-def _tally(request: Request, frame: pd.DataFrame) -> Tally:
-    splits, weights = splits_of(request, frame), weights_of(request, frame)
+def _tally(request: Request, part: Part) -> Tally:
+    splits, weights = splits_of(request, part), weights_of(request, part)
     pairs = list(zip(request.names, splits, strict=True))
     censuses = [take_census(column, name in request.judged) for name, column in pairs]
     if weights is None:
-        gaps = [len(frame) - census.cases for census in censuses]
-        return Tally(censuses, len(frame), len(frame), np.array(gaps, float))
+        gaps = [len(part) - census.cases for census in censuses]
+        return Tally(censuses, len(part), len(part), np.array(gaps, float))
     masks = (np.isnan(c.values) if c.labels is None else c.values == GAP for c in splits)
-    return Tally(censuses, len(frame), weights.sum(), np.array([weights[m].sum() for m in masks]))
+    return Tally(censuses, len(part), weights.sum(), np.array([weights[m].sum() for m in masks]))
 
 
 def _add(names: Sequence[Label], a: Tally, b: Tally) -> Tally:
@@ -69,13 +68,13 @@ def held_census(request: Request, name: Label, column: Split) -> Census:
         return Census(column.kind, None, len(column.values))
     return take_census(column, name in request.judged)
 
-# %% ../../nbs/engine/settling.ipynb #007c4729
-def _first_word(column: Label, mark: str, frame: pd.DataFrame) -> str | None:
-    _, labels, codes = split(frame[column].array, column, discrete=True)
+# %% ../../nbs/engine/settling.ipynb #656d7983
+def _first_word(column: Label, mark: str, part: Part) -> str | None:
+    _, labels, codes = split(arrays_of(part, [column])[0], column, discrete=True)
     words = np.isin(codes, np.flatnonzero(np.isnan(read_numbers(labels or (), mark))))
     if not words.any() or labels is None:
         return None
-    return f"{place(frame.index, words.argmax())} has {labels[codes[words.argmax()]]!r}"
+    return f"{place(part.index, words.argmax())} has {labels[codes[words.argmax()]]!r}"
 
 
 def _check_text(frames: Frames, column: Label, census: Census) -> None:

@@ -21,12 +21,13 @@ from .census import Census
 from .coded import Coded, Remote, Source, mapped
 from .coding import Split, all_gaps, split, to_column
 from .errors import InputError, check_choice, listing
+from .opening import is_file
 from .partitions import Frames, Held, Parts, Spread
-from .reading import is_file, open_frames, read_table, without
+from .reading import open_frames, read_table, without
 from .requests import Request, code_part, request_known, request_new, splits_of
 from .settling import extended, first_pass, held_census, settle
 from .sheets import as_list, read_options
-from .variables import Label, Labels, Variables, categories
+from .variables import Label, Labels, Variables, categories, names_of
 
 KEPT_BYTES = 250_000_000
 
@@ -86,7 +87,7 @@ def as_frames(data: Any, **options: Any) -> Frames:
         data = data.map_partitions(mask, meta=data._meta) if mask else data
         return Frames(tuple(data.columns), partial(_spread, data), data)
     frame = mask(_in_pandas(data)) if mask else _in_pandas(data)
-    return Frames(tuple(frame.columns.tolist()), lambda names: Held(frame))
+    return Frames(tuple(names_of(frame.columns)), lambda names: Held(frame))
 
 
 def as_frame(data: Any, **options: Any) -> pd.DataFrame:
@@ -156,7 +157,7 @@ def _remote_source(
     variables, left_out = _variables(frames, request, known, censuses, tally.rows)
     parts = frames.parts.through(partial(code_part, request.narrowed(variables), variables))
     floats = len(variables.continuous) + (request.weights is not None)
-    if tally.rows * (len(variables) + 7 * floats) <= KEPT_BYTES:
+    if stream is False or tally.rows * (len(variables) + 7 * floats) <= KEPT_BYTES:
         if isinstance(parts, Spread):
             parts = parts.kept()
         elif not stream:
@@ -223,14 +224,14 @@ def _opened(
 # %% ../../nbs/engine/sources.ipynb #d2fdae51
 def _recode(positions: list[int | None], new: Variables, part: Coded) -> Coded:
     columns, rows = [], pd.RangeIndex(len(part))
-    for i, name, states in zip(positions, new.names, new.states, strict=True):
+    for k, i in enumerate(positions):
         if i is None:
             column = all_gaps(len(part))
         elif part.variables.states[i] is None:
-            column = split(part.columns[i], name, discrete=states is not None)
+            column = split(part.columns[i], new.names[k], discrete=new.states[k] is not None)
         else:
             column = Split("declared", part.variables.states[i], part.columns[i])
-        columns.append(to_column(column, name, states, rows))
+        columns.append(to_column(column, new, k, rows))
     return Coded(new, tuple(columns), part.weights)
 
 

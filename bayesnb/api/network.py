@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Network']
 
-# %% ../../nbs/reference/network.ipynb #5fa76d53
+# %% ../../nbs/reference/network.ipynb #989ae206
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ from ..engine.sheets import READ_OPTIONS
 from ..engine.sources import as_source, map_coded
 from ..engine.tables import labelled
 from ..engine.variables import Label, Variables
+
+# %% ../../nbs/reference/network.ipynb #c3c1e2da
+@lru_cache(4)  # a model is asked about one row after another
+def _others(network: "Network", i: int) -> Variables:
+    return network.variables.select([k for k in range(len(network.variables)) if k != i] or [i])
 
 # %% ../../nbs/reference/network.ipynb #61e20bcd
 class Network:
@@ -107,9 +113,8 @@ class Network:
 
     def _by_row(self, i: int, predict: Any, data: Any, options: dict[str, Any]) -> Any:
         "`predict` on the parts of `data`, coded without variable `i` unless it is the only one."
-        others = self.variables.select([k for k in range(len(self.variables)) if k != i] or [i])
         ignore = [self.variables.names[i]]
-        return map_coded(data, predict, others, whole=False, ignore=ignore, **options)
+        return map_coded(data, predict, _others(self, i), whole=False, ignore=ignore, **options)
 
     def _labelled(self, i: int, table: np.ndarray) -> pd.DataFrame:
         return labelled(self.variables, self.dag, i, table)

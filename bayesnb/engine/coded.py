@@ -46,6 +46,15 @@ class Source(Protocol):
     def parts(self) -> Parts:
         "The parts, each of which is a `Coded`."
 
+# %% ../../nbs/engine/coded.ipynb #d26eccdb
+def _gappy(variables: Variables, columns: tuple[np.ndarray, ...]) -> list[int]:
+    if columns and len(columns[0]) < 500:  # one call of NumPy for them all
+        least = np.array(columns).min(axis=1, initial=0).tolist()
+    else:
+        least = [column.min() for column in columns]
+    pairs = enumerate(zip(least, variables.states, strict=True))
+    return [i for i, (x, states) in pairs if (x != x if states is None else x == GAP)]
+
 # %% ../../nbs/engine/coded.ipynb #c877227a
 @dataclass(frozen=True, eq=False)
 class Coded:
@@ -69,9 +78,16 @@ class Coded:
         return np.isnan(column) if self.variables.states[i] is None else column == GAP
 
     @cached_property
+    def gappy(self) -> list[int]:
+        "The variables that have a gap in some row, whatever its weight."
+        return _gappy(self.variables, self.columns)
+
+    @cached_property
     def gaps(self) -> np.ndarray:
-        masks, w = map(self.missing, range(len(self.columns))), self.weights
-        return np.array([np.count_nonzero(m) if w is None else w[m].sum() for m in masks], float)
+        gaps, w = np.zeros(len(self.columns)), self.weights
+        for i in self.gappy:
+            gaps[i] = np.count_nonzero(self.missing(i)) if w is None else w[self.missing(i)].sum()
+        return gaps
 
     def take(self, rows: np.ndarray | slice) -> "Coded":
         "The rows picked by an index array, a mask or a slice."

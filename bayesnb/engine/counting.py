@@ -10,6 +10,7 @@ __all__ = ['BIT_STATES', 'BRIEF_BIT_STATES', 'BIT_CELLS', 'BIT_ROWS', 'THREAD_NA
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -68,11 +69,14 @@ def _bit_sets(
     shifts = np.append(shifts, np.zeros(-len(shifts) % (32 if len(shifts) > 128 else 8), np.int64))
     first, bits = np.cumsum(sizes) - sizes, _aligned(int(sizes.sum()), len(shifts))
     bits[:], step = 0, 1 + 2**19 // columns.shape[1]
-    for k in range(sizes.max()):
-        having = np.flatnonzero(sizes > k)
-        for some in (having[i : i + step] for i in range(0, len(having), step)):
-            packed = np.packbits(columns[some] == k, axis=1)
-            bits.view(np.uint8)[first[some] + k, : packed.shape[1]] = packed
+
+    def pack(start: int) -> None:
+        some = slice(start, start + step)
+        for k in range(sizes[some].max()):
+            packed, having = np.packbits(columns[some] == k, axis=1), sizes[some] > k
+            bits.view(np.uint8)[first[some][having] + k, : packed.shape[1]] = packed[having]
+
+    in_threads(pack, range(0, len(sizes), step))
     return first, bits, shifts
 
 # %% ../../nbs/engine/counting.ipynb #49851119
@@ -115,7 +119,8 @@ class Counter:
         def work(piece: slice) -> np.ndarray:
             return summary(piece, *_count(self, sets[piece], cells[piece], by_bits[piece], room))
 
-        return np.concatenate(in_threads(work, _pieces(self.rows, cells, by_bits)))
+        found = in_threads(work, _pieces(self.rows, cells, by_bits))
+        return found[0] if len(found) == 1 else np.concatenate(found)
 
 # %% ../../nbs/engine/counting.ipynb #bff27b06
 def _pieces(rows: int, cells: np.ndarray, by_bits: np.ndarray) -> list[slice]:
@@ -156,9 +161,10 @@ def _count(
         )
     return out, starts
 
-# %% ../../nbs/engine/counting.ipynb #2ca44f6f
+# %% ../../nbs/engine/counting.ipynb #ce600105
 def _whole_tables(counter: Counter, sets: np.ndarray) -> np.ndarray:
-    return counter.summaries(sets, 2**31 - 1, lambda _, counts, __: counts) * counter.unit
+    tables = counter.summaries(sets, 2**31 - 1, lambda _, counts, __: counts)
+    return tables if counter.unit == 1 else tables * counter.unit
 
 
 def _tables_of_part(sets: np.ndarray, part: Coded) -> np.ndarray:
@@ -169,17 +175,17 @@ def set_counts(source: Source, sets: np.ndarray) -> np.ndarray:
     "The tables of all `sets`, flattened and joined, from one pass over a `source` without gaps."
     return source.reduce(partial(_tables_of_part, sets), np.add)
 
-# %% ../../nbs/engine/counting.ipynb #ca79d645
+# %% ../../nbs/engine/counting.ipynb #e7a8bd96
 def _families_of_part(families: list[list[int]], part: Coded) -> list[np.ndarray]:
-    used = sorted({v for family in families for v in family})
-    part, place = part.select(used), {v: i for i, v in enumerate(used)}
-    families = [[place[v] for v in family] for family in families]
-    sizes = part.variables.sizes
-    gappy = np.array([column.min(initial=0) < 0 for column in part.columns])
-    shifted = [c + np.int32(1) if gap else c for c, gap in zip(part.columns, gappy, strict=True)]
-    counter = Counter(Coded(part.variables, tuple(shifted), part.weights), sizes=sizes + gappy)
-    cells = [math.prod(counter.sizes[family].tolist()) for family in families]
-    apart = [n > 2**16 and gappy[f].any() for f, n in zip(families, cells, strict=True)]
+    if len(used := sorted(set(chain(*families)))) < len(part.columns):
+        place = {v: i for i, v in enumerate(used)}
+        return _families_of_part([[place[v] for v in f] for f in families], part.select(used))
+    gappy, states = set(part.gappy), part.variables.sizes.tolist()
+    sizes = [size + (v in gappy) for v, size in enumerate(states)]
+    shifted = tuple(c + np.int32(1) if v in gappy else c for v, c in enumerate(part.columns))
+    counter = Counter(Coded(part.variables, shifted, part.weights), sizes=np.array(sizes))
+    cells = [math.prod(map(sizes.__getitem__, family)) for family in families]
+    apart = [n > 2**16 and not gappy.isdisjoint(f) for f, n in zip(families, cells, strict=True)]
     sets = padded([[] if alone else f for f, alone in zip(families, apart, strict=True)])
     flat, tables, at = _whole_tables(counter, sets), [], 0
     for family, n, alone in zip(families, cells, apart, strict=True):
@@ -188,11 +194,11 @@ def _families_of_part(families: list[list[int]], part: Coded) -> list[np.ndarray
             table, at = _families_of_part([family], complete)[0], at + 1
         else:
             table, at = flat[at : at + n], at + n
-            if gappy[family].any():
-                axes = [v for v in family if counter.sizes[v] > 1]
-                observed = tuple(slice(int(gappy[v]), None) for v in axes)
-                table = table.reshape(counter.sizes[axes])[observed]
-        tables.append(table.reshape(-1, sizes[family[-1]]))
+            if not gappy.isdisjoint(family):
+                axes = [v for v in family if sizes[v] > 1]
+                observed = tuple(slice(int(v in gappy), None) for v in axes)
+                table = table.reshape([sizes[v] for v in axes])[observed]
+        tables.append(table.reshape(-1, states[family[-1]]))
     return tables
 
 

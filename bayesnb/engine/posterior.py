@@ -166,7 +166,10 @@ class Posterior(Counted):
 
     def mean(self) -> Tables:
         "The network of posterior means."
-        means = {i: a / np.einsum("jk->j", a)[:, None] for i, a in enumerate(self.parameters)}
+        prior = self.given or [self.precision / n.size for n in self.counts]
+        means = dict(enumerate(map(np.add, prior, self.counts)))
+        for table in means.values():
+            table /= np.einsum("jk->j", table)[:, None]
         return Tables(self.variables, self.graph, tuple(_held(self.fixed, means).values()))
 
     def bounds(self, i: int) -> tuple[np.ndarray, np.ndarray]:

@@ -32,26 +32,31 @@ def _by_bayes_theorem(logs: np.ndarray) -> Beliefs:
         return Beliefs(top + np.log(total), (logs.T,), (), np.empty((0, 0)), ())
 
 
+def _without_repeats(coded: Coded, used: list[int]) -> tuple[Coded, np.ndarray | slice]:
+    "The rows that differ in the columns `used`, if many do not, and the one for each row."
+    if len(coded) > 1:
+        kind, first = row_groups(coded.select(used))
+        if len(first) < 0.9 * len(coded):
+            return coded.take(first), kind
+    return coded, slice(None)
+
+# %% ../../nbs/engine/rows.ipynb #5facf384
 def propagate_rows(
     tables: Tables, coded: Coded, scopes: Sequence[Sequence[int]] = (), **options: Any
 ) -> Beliefs:
     "`propagate` without counts, done once for rows that differ only where it cannot matter."
-    gappy = [i for i, codes in enumerate(coded.columns) if codes.min(initial=0) == GAP]
-    graph = tables.graph
+    gappy, graph = coded.gappy, tables.graph
     touched = {*gappy, *(child for i in gappy for child in graph.child_ids[i])}
     settled = [i for i in range(len(graph.nodes)) if i not in touched]
     logs = log_entries(tables, coded, settled)
     if not (used := touched.union(*(graph.parent_ids[i] for i in touched), *scopes)):
         return Beliefs(logs, (), (), np.empty((len(settled), 0), np.int32), ())
-    kind, first = row_groups(coded.select(sorted(used)))
-    few = len(first) < 0.9 * len(coded)
-    rows = coded.take(first) if few else coded
+    rows, each = _without_repeats(coded, sorted(used))
     alone = len(gappy) == 1 and list(map(list, scopes)) == [gappy] and not options.get("fill")
     if alone and (rows.columns[gappy[0]] == GAP).all():
         found = _by_bayes_theorem(log_entries(tables, rows, touched, unknown=gappy[0]))
     else:
         found = propagate(tables, rows, scopes=scopes, ignored=settled, **options)
-    each = kind if few else slice(None)
     np.add(logs, found.log_probability[each], out=logs, where=logs > -np.inf)
     posteriors = tuple(posterior[each] for posterior in found.posteriors)
     states = found.states[:, each] if options.get("fill") else found.states[:, :0]
@@ -60,7 +65,8 @@ def propagate_rows(
 # %% ../../nbs/engine/rows.ipynb #985f9654
 def refuse_impossible(beliefs: Beliefs, index: pd.Index) -> Beliefs:
     "`beliefs`, if every row is possible. `index` names the rows."
-    if len(rows := index[beliefs.log_probability == -np.inf]):
+    if (impossible := beliefs.log_probability == -np.inf).any():
+        rows = index[impossible]
         raise InputError(
             f"The evidence in row{'s' * (len(rows) > 1)} {listing(rows)} has probability zero in "
             "this network. Correct or drop such rows; `log_probability` gives them -inf."

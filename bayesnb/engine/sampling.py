@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['MAX_SAMPLE_CELLS', 'forward_sample', 'log_entries']
 
-# %% ../../nbs/engine/sampling.ipynb #ff9bc26e
+# %% ../../nbs/engine/sampling.ipynb #e52b8359
 from collections.abc import Collection
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -89,6 +90,9 @@ def _add_logs(
             for case in range(len(cells)):
                 total[case] += logs[np.uint32(cells[case] + shift)]
 
+# %% ../../nbs/engine/sampling.ipynb #4513aeed
+_logs: WeakKeyDictionary[Tables, np.ndarray] = WeakKeyDictionary()
+
 
 def log_entries(
     tables: Tables, cases: Coded, nodes: Collection[int], unknown: int | None = None
@@ -102,8 +106,9 @@ def log_entries(
     wanted = np.bincount(np.fromiter(nodes, int), minlength=len(sizes))
     records = factors.records[wanted[factors.records["owner"]] > 0]
     totals = np.zeros((1 if unknown is None else sizes[unknown], len(cases)))
-    with np.errstate(divide="ignore"):
-        logs = np.log(values)
+    if (logs := _logs.get(tables)) is None:
+        with np.errstate(divide="ignore"):
+            logs = _logs[tables] = np.log(values)
     network = records, factors.members, sizes, logs, -1 if unknown is None else unknown
 
     def add(rows: slice) -> None:

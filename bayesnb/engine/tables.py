@@ -36,9 +36,13 @@ class Tables:
 
 def table_shape(variables: Variables, child: int, parents: Sequence[int]) -> tuple[int, int]:
     "The rows and columns of a family's table. A table past the limit is refused."
-    rows, columns = math.prod(int(variables.sizes[p]) for p in parents), int(variables.sizes[child])
-    what = f"cells in the table of {variables.names[child]!r}"
-    check_limit(what, rows * columns, MAX_TABLE_CELLS, "Give it fewer parents, or merge states.")
+    size = variables.sizes.item
+    rows, columns = math.prod(map(size, parents)), size(child)
+    if rows * columns > MAX_TABLE_CELLS:
+        what = f"cells in the table of {variables.names[child]!r}"
+        check_limit(
+            what, rows * columns, MAX_TABLE_CELLS, "Give it fewer parents, or merge states."
+        )
     return rows, columns
 
 

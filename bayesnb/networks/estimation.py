@@ -25,8 +25,9 @@ from ..engine.variables import Labels, Variables
 # %% ../../nbs/4_networks/10_estimation.ipynb #505678f7
 def observe(posterior: Posterior, source: Source) -> Posterior:
     "`posterior` after the complete cases of `source`."
-    seen = family_counts(source, posterior.graph.parent_ids)
-    counts = tuple(old + new for old, new in zip(posterior.counts, seen, strict=True))
+    counts = family_counts(source, posterior.graph.parent_ids)
+    for seen, earlier in zip(counts, posterior.counts, strict=True):
+        seen += earlier
     return replace(posterior, counts=counts, cases=posterior.cases + source.total)
 
 # %% ../../nbs/4_networks/10_estimation.ipynb #cf86a0c5

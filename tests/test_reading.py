@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import bayesnb as bn
-from bayesnb.engine import opening, reading, sheets, sources, text_files
+from bayesnb.engine import reading, sheets, sources, text_files
 from bayesnb.engine.errors import InputError, Notice
 from bayesnb.engine.sources import as_frames, as_source, decode
 from bayesnb.engine.variables import Variables
@@ -336,7 +336,7 @@ def test_python_exits_with_a_stream_half_read(write):
         "big.csv.gz",
     )
     code = (
-        "import sys; from bayesnb.engine.reading import Options, open_sheet\n"
+        "import sys; from bayesnb.engine.opening import Options, open_sheet\n"
         "sheet = open_sheet(sys.argv[1], Options()); parts = sheet.read(sheet.names); next(parts)"
     )
     assert subprocess.run([sys.executable, "-c", code, path], timeout=60).returncode == 0

@@ -178,7 +178,8 @@ class DiscreteNetwork(Network):
         "`n` copies of `data`, each with its gaps drawn under its own draw of the tables."
         from bayesnb.networks.gibbs import multiple_imputations
 
-        posterior, frame = self._posterior("imputations"), as_frame(data, **read_options)
+        posterior = self._posterior("imputations")
+        frame = as_frame(data, self.variables, **read_options)
         coded: Any = as_source(frame, known=self.variables, absent="gaps")
         completed = multiple_imputations(posterior, coded, n, seed)
         return [with_states(coded, each.columns, frame) for each in completed]

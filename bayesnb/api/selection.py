@@ -127,13 +127,13 @@ class NetworkAverage:
 
     def log_probability(self, data: Any) -> pd.Series:
         "The log probability of each row of `data`, with gaps summed out."
-        frame = as_frame(data)
+        frame = as_frame(data, self.networks[0].variables)
         logs = self._logs(frame)
         return pd.Series(logsumexp(logs, axis=0), frame.index, name="log_probability")
 
     def predict_proba(self, target: Label, data: Any) -> pd.DataFrame:
         "The probabilities of the discrete `target` given each row of `data`, a column per state."
-        frame = as_frame(data).drop(columns=[target], errors="ignore")
+        frame = as_frame(data, self.networks[0].variables).drop(columns=[target], errors="ignore")
         pairs = zip(softmax(self._logs(frame), axis=0), self.networks, strict=True)
         return sum(net.predict_proba(target, frame).mul(share, axis=0) for share, net in pairs)
 

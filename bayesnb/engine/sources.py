@@ -89,11 +89,21 @@ def as_frames(data: Any, **options: Any) -> Frames:
     frame = mask(_in_pandas(data)) if mask else _in_pandas(data)
     return Frames(tuple(names_of(frame.columns)), lambda names: Held(frame))
 
+# %% ../../nbs/engine/sources.ipynb #3f82e96d
+def _expecting(
+    known: Variables | None, discrete: Sequence[Label], options: dict[str, Any]
+) -> dict[str, Any]:
+    "`options` for a file, with the labels of the `known` variables and the `discrete` columns."
+    states: dict[Label, Any] = dict.fromkeys(discrete, ())
+    if known is not None:
+        states |= {name: s for name, s in zip(known.names, known.states, strict=True) if s}
+    return options | {"states": states | (options.get("states") or {})}
 
-def as_frame(data: Any, **options: Any) -> pd.DataFrame:
-    "All of `data` as one pandas DataFrame. `options` are those of `read_table`."
+
+def as_frame(data: Any, known: Variables | None = None, **options: Any) -> pd.DataFrame:
+    "All of `data` as one DataFrame, for a model of the `known` variables. See `read_table`."
     if is_file(data):
-        return read_table(data, **options)
+        return read_table(data, **_expecting(known, (), options))
     frames = as_frames(data, **options)
     if frames.collection is not None:
         return frames.collection.compute()
@@ -103,6 +113,8 @@ def as_frame(data: Any, **options: Any) -> pd.DataFrame:
 def decode(coded: Coded, index: Any = None) -> pd.DataFrame:
     "The rows of `coded` with their labels back, as categorical and float columns."
     columns, variables = {}, coded.variables
+    if len(variables.continuous) == len(variables) and len(coded) < 2000:  # quicker in one block
+        return pd.DataFrame(np.array(coded.columns).T, index, list(variables.names), copy=False)
     for name, labels, values in zip(variables.names, variables.states, coded.columns, strict=True):
         if labels is not None:
             values = pd.Categorical.from_codes(values, dtype=categories(*labels), validate=False)
@@ -152,18 +164,18 @@ def _gathered(parts: Parts, rows: int) -> Coded:
 def _remote_source(
     frames: Frames, request: Request, known: Variables | None, fixed: bool, stream: bool | None
 ) -> Source:
-    tally = first_pass(frames, request)
-    censuses = [] if fixed else tally.censuses
-    variables, left_out = _variables(frames, request, known, censuses, tally.rows)
+    totals = first_pass(frames, request)
+    censuses = [] if fixed else totals.censuses
+    variables, left_out = _variables(frames, request, known, censuses, totals.rows)
     parts = frames.parts.through(partial(code_part, request.narrowed(variables), variables))
     floats = len(variables.continuous) + (request.weights is not None)
-    if stream is False or tally.rows * (len(variables) + 7 * floats) <= KEPT_BYTES:
+    if stream is False or totals.rows * (len(variables) + 7 * floats) <= KEPT_BYTES:
         if isinstance(parts, Spread):
             parts = parts.kept()
         elif not stream:
-            return replace(_gathered(parts, tally.rows), left_out=left_out)
-    gaps = tally.gaps[[name not in left_out for name in request.names]]
-    return Remote(variables, float(tally.total), gaps, parts, left_out)
+            return replace(_gathered(parts, totals.rows), left_out=left_out)
+    gaps = totals.gaps[[name not in left_out for name in request.names]]
+    return Remote(variables, float(totals.total), gaps, parts, left_out)
 
 # %% ../../nbs/engine/sources.ipynb #b14bf65c
 def as_source(
@@ -212,14 +224,9 @@ def as_source(
 def _opened(
     data: Any, known: Variables | None, discrete: Sequence[Label], options: Any, compact: bool
 ) -> Frames:
-    "`data` in parts. A file is told which columns hold labels, and what labels are expected."
     if not is_file(data):
         return as_frames(data, **options)
-    states: dict[Label, Any] = dict.fromkeys(discrete, ())
-    if known is not None:
-        states |= {name: s for name, s in zip(known.names, known.states, strict=True) if s}
-    states |= options.get("states") or {}
-    return open_frames(data, read_options(options | {"states": states}), compact)
+    return open_frames(data, read_options(_expecting(known, discrete, options)), compact)
 
 # %% ../../nbs/engine/sources.ipynb #d2fdae51
 def _recode(positions: list[int | None], new: Variables, part: Coded) -> Coded:

@@ -52,9 +52,7 @@ class Block:
         "The same rows for new coefficients `v`, where the present ones are `coordinates.place(v)`."
         Zt = np.empty((coordinates.root.shape[1], len(self.base)))
         for at in (slice(first, first + 64) for first in range(0, len(Zt), 64)):
-            used = (
-                coordinates.root[:, at].any(axis=1).cumsum().argmax() + 1
-            )  # it is often a triangle
+            used = coordinates.root[:, at].any(axis=1).cumsum().argmax() + 1  # zeros lie below
             np.matmul(coordinates.root[:used, at].T, self.Zt[:used], out=Zt[at])
         return replace(self, Zt=Zt, base=self.eta(coordinates.centre))
 

@@ -76,7 +76,7 @@ def in_batches(
     def fill(first: int) -> None:
         stacked[first : first + step] = batch(first)
 
-    np.empty(2**21)  # once glibc has freed this much, it reuses a batch's memory for the next
+    np.empty(2**21)  # freed at once, so that glibc reuses a batch's memory
     head = batch(0)
     stacked = np.empty((count, *head.shape[1:]), head.dtype)
     stacked[:step] = head

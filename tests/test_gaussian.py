@@ -141,7 +141,7 @@ def test_expected_statistics_equal_enumeration():
     rows = rows.mask(rng.random(rows.shape) < 0.4).assign(x3=1.5).dropna(thresh=2)
     rows = rows[rows.isna().any(axis=1)]
     posterior, source = net.with_precision(1).posterior, as_source(rows, known=net.variables)
-    found = e_step(posterior, net.linear, 0, source)[net.dag.index("x3")]
+    found = e_step(posterior, net.linear, 0, source)[0][net.dag.index("x3")]
     family, names = posterior.families[net.dag.index("x3")], net.variables.names
     at, discrete = (
         [dense.real.index(names[i]) for i in family.real],

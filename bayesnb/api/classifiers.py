@@ -14,13 +14,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from . import learning
 from .graph import DAG
 from .problem import Problem, Rules
-from ..engine.coded import Source
-from ..engine.errors import InputError, check_choice
+from ..engine.coded import Coded, Source
+from ..engine.errors import InputError, check_choice, check_limit
+from ..engine.partitions import arrays_of
 from ..engine.sources import as_frame, as_source
-from ..engine.variables import Label, categories
+from ..engine.variables import MAX_STATES, Label, Variables
 from ..networks.classification import best_tree, class_arcs
 
 try:
@@ -33,6 +33,34 @@ except ModuleNotFoundError as error:
         "The classifiers need scikit-learn: pip install scikit-learn"
     ) from error
 
+# %% ../../nbs/reference/classifiers.ipynb #14321da1
+def _as_table(X: Any) -> pd.DataFrame:
+    "The features `X`, which may be an array, as a DataFrame."
+    if isinstance(X, str | os.PathLike) or hasattr(X, "columns"):
+        X = as_frame(X)
+    else:
+        X = pd.DataFrame(check_array(X, dtype=None, order="F", ensure_all_finite=False), copy=False)
+    return (
+        X.infer_objects()
+        if any(own.dtype == object for own in arrays_of(X, X.columns.tolist()))
+        else X
+    )
+
+
+def _classes(y: Any, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    "The position of each row's class among the sorted classes, and those classes."
+    plain = isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biu"
+    y = y if plain else column_or_1d(y, warn=True)
+    check_consistent_length(features, y)
+    codes, classes = pd.factorize(y, sort=True)
+    if (codes < 0).any():
+        raise InputError(f"Input y contains NaN: row {codes.argmin()} has no class.")
+    check_limit("classes", len(classes), MAX_STATES, "Merge rare classes.")
+    labels = y.dtype.kind in "biu" or all(isinstance(each, str) for each in classes)
+    if not labels or 2 * len(classes) > len(y):  # `y` may be a measurement
+        check_classification_targets(codes if labels else y)
+    return codes.astype(np.min_scalar_type(-len(classes) - 1)), classes
+
 # %% ../../nbs/reference/classifiers.ipynb #b905b49d
 class _Classifier(ClassifierMixin, BaseEstimator):
     precision: float
@@ -44,53 +72,44 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def _graph(self, source: Source) -> DAG:
         raise NotImplementedError
 
-    def _features(self, X: Any, reset: bool) -> pd.DataFrame:
-        if isinstance(X, str | os.PathLike) or hasattr(X, "columns"):
-            X = as_frame(X)
-            found = X.columns.tolist()
-            if not reset and found != self._columns and Counter(found) == Counter(self._columns):
-                X = X[self._columns]
-        else:
-            by_column = check_array(X, dtype=None, order="F", ensure_all_finite=False)
-            X = pd.DataFrame(by_column, copy=False)
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        if reset:
-            self._columns = X.columns.tolist()
-        elif X.columns.tolist() != self._columns:
-            X = X.set_axis(self._columns, axis=1)
-        return X.infer_objects() if np.dtype(object) in set(X.dtypes) else X
+    def _features(self, X: Any) -> pd.DataFrame:
+        "`X`, checked against the columns of the fit and given their names."
+        X = _as_table(X)
+        found = X.columns.tolist()
+        if found == self._columns:
+            return X
+        if Counter(found) == Counter(self._columns):
+            return X[self._columns]
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return X.set_axis(self._columns, axis=1)
 
     def fit(self, X: Any, y: Any) -> Self:
         "Learn from the features `X` and the classes `y`."
-        features = self._features(X, reset=True)
+        features = validate_data(self, _as_table(X), skip_check_array=True)
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        self._columns = features.columns.tolist()
         self.target_ = "class" if getattr(y, "name", None) is None else y.name
-        while self.target_ in features:
+        while self.target_ in self._columns:
             self.target_ = f"{self.target_}_"
-        y = column_or_1d(y, warn=True)
-        check_consistent_length(features, y)
-        if pd.isna(y).any():
-            raise InputError(f"Input y contains NaN: row {pd.isna(y).argmax()} has no class.")
-        codes, self.classes_ = pd.factorize(y, sort=True)
-        check_classification_targets(codes if isinstance(y[0], str) else y)  # text sorts slowly
-        classes = pd.Categorical.from_codes(codes, dtype=categories(*self.classes_.tolist()))
-        rows = pd.concat([features, pd.Series(classes, features.index, name=self.target_)], axis=1)
-        source = as_source(
-            rows, discrete=[*self.discrete, self.target_], continuous=self.continuous
-        )
-        self.network_ = learning.fit(self._graph(source), source, self.precision, seed=self.seed)
+        codes, self.classes_ = _classes(y, features)
+        discrete = [name for name in self.discrete if name != self.target_]
+        rows: Any = as_source(features, discrete=discrete, continuous=self.continuous)
+        names, states = rows.variables.names, rows.variables.states
+        variables = Variables((*names, self.target_), (*states, tuple(self.classes_.tolist())))
+        source = Coded(variables, (*rows.columns, codes), left_out=rows.left_out)
+        problem = Problem.read(source, self.precision, {"seed": self.seed})
+        self.network_ = problem.fit(self._graph(source))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         "The probability of each of `classes_`, for each row of `X`."
         check_is_fitted(self)
-        features = self._features(X, reset=False)
-        return self.network_.predict_proba(self.target_, features, unseen="gaps").to_numpy(
-            copy=True
-        )
+        features = self._features(X)
+        found = self.network_.predict_proba(self.target_, features, unseen="gaps")
+        return found.to_numpy(copy=True)
 
     def predict(self, X: Any) -> np.ndarray:
         "The most probable class of each row of `X`."

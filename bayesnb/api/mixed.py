@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['MixedNetwork']
 
-# %% ../../nbs/reference/mixed.ipynb #61199c62
-from collections.abc import Collection, Mapping
+# %% ../../nbs/reference/mixed.ipynb #d8dc89ad
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -17,19 +17,15 @@ from .network import Network
 from ..engine import equations as written
 from ..engine import mixed_json, sources
 from ..engine.coded import Source
-from ..engine.draws import equal_tailed, tails
 from ..engine.errors import InputError, check_choice, check_count, check_level
 from ..engine.graph import Graph
-from ..engine.linear import Linear
+from ..engine.linear import Linear, position
 from ..engine.mixed_posterior import MixedPosterior
-from ..engine.rows import state_index
 from ..engine.seeds import generator
-from ..engine.tables import configurations
 from ..engine.variables import Label, Variables
 from ..gaussian import answers, fitting, incomplete, normal, parameters, rows
 from ..gaussian.answers import read_case
 from ..networks.building import tables_from
-from ..networks.intervals import beta_ends
 from ..networks.queries import read_targets
 
 # %% ../../nbs/reference/mixed.ipynb #3b6f89d4
@@ -90,9 +86,8 @@ class MixedNetwork(Network):
 
     def equation(self, node: Label) -> pd.DataFrame:
         "The `Intercept`, slopes and `sigma` with which `node` is predicted, by configuration."
-        return written.equation_table(
-            self.linear, self._continuous(node, "Its parameters are in `cpt`.")
-        )
+        i = position(self.variables, node, False, "Its parameters are in `cpt`.")
+        return written.equation_table(self.linear, i)
 
     def coefficients(self, node: Label, level: float = 0.95) -> pd.DataFrame:
         """The posterior of `node`'s intercept, slopes, `sigma` and `variance`.
@@ -100,36 +95,32 @@ class MixedNetwork(Network):
         Columns: `mean`, `sd`, and the `lower` and `upper` ends of an interval that holds `level`.
         The index has a level for each discrete parent, and then `term`.
         """
-        i = self._unset(self._continuous(node, "Its posterior is in `counts`."))
+        i = self._learned(node, False, "Its posterior is in `counts`.")
         return parameters.coefficient_table(self.linear, self._posterior("coefficients"), i, level)
 
     def cpt(self, node: Label) -> pd.DataFrame:
         "The table of the discrete `node`: a row for each configuration, a column for each state."
-        i = self._discrete(node, "Its parameters are in `equation`.")
+        i = position(self.variables, node, True, "Its parameters are in `equation`.")
         return self._labelled(i, self.linear.parameters[i])
 
     def counts(self, node: Label) -> pd.DataFrame:
         "The posterior Dirichlet parameters of the discrete `node`, shaped like `cpt`."
-        i = self._unset(self._discrete(node, "Its posterior is in `coefficients`."))
+        i = self._learned(node, True, "Its posterior is in `coefficients`.")
         return self._labelled(i, self._posterior("counts").counts(i))
 
     def bounds(self, node: Label) -> tuple[pd.DataFrame, pd.DataFrame]:
         "The least and greatest value of each entry of `cpt`, whatever the gaps in the data hid."
-        i = self._discrete(node, "A gap there could hide any number, so it has no bounds.")
-        lower, upper = self._posterior("bounds").bounds(self._unset(i))
+        i = self._learned(node, True, "A gap there could hide any number, so it has no bounds.")
+        lower, upper = self._posterior("bounds").bounds(i)
         return self._labelled(i, lower), self._labelled(i, upper)
 
     def table_interval(
         self, node: Label, level: float = 0.95, draws: int = 1000, seed: Any = 0
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         "The lower and upper ends of the credible interval of each entry of `cpt`, shaped like it."
-        i = self._discrete(node, "Its intervals are in `coefficients`.")
-        posterior = self._posterior("table_interval")
-        if posterior.completions or i in self._settings:
-            drawn = self._drawn("table_interval", check_count("draws", draws, 2), seed, [i])
-            lower, upper = equal_tailed(drawn.parameters[i], level)
-        else:
-            lower, upper = beta_ends(posterior.counts(i), tails(level))
+        i = position(self.variables, node, True, "Its intervals are in `coefficients`.")
+        ends = parameters.table_ends(self._posterior("table_interval"), i, level, draws, seed)
+        lower, upper = [self.linear.parameters[i]] * 2 if i in self._settings else ends
         return self._labelled(i, lower), self._labelled(i, upper)
 
     def query(self, target: Any, given: Any = None, seed: Any = 0) -> Any:
@@ -152,11 +143,7 @@ class MixedNetwork(Network):
         In a Gaussian network these are the whole joint distribution.
         """
         case = read_case(self.variables, given)
-        if targets is None:
-            nodes = [i for i in case.unknown if not self.variables.sizes[i]]
-        else:
-            names = (self.variables.names[i] for i in read_targets(self.variables, targets))
-            nodes = [self._continuous(name, "Use `query`.") for name in names]
+        nodes = answers.read_measurements(self.variables, targets, case)
         return answers.joint_moments(self.linear, case, nodes, seed)
 
     def probability(self, given: Any, log: bool = False, seed: Any = 0) -> float:
@@ -182,31 +169,20 @@ class MixedNetwork(Network):
         A discrete target has a row for each state's probability. A continuous one has the row
         `mean`, for its expected value; the range of a new case is `query(...).interval(level)`.
         """
-        scope, case = read_targets(self.variables, target), read_case(self.variables, given)
-        real = answers.is_measurement(self.variables, scope)
-        index = pd.Index(["mean"]) if real else configurations(self.variables, scope)
         draw = partial(self._drawn, "interval", check_count("draws", draws, 2))
-        return answers.credible(self.linear, draw, case, [scope], index, check_level(level), seed)
+        return answers.interval(self.linear, draw, target, given, level, seed)
 
     def intervals(
         self, given: Any = None, level: float = 0.95, draws: int = 1000, seed: Any = 0
     ) -> pd.DataFrame:
         "`interval` for every unobserved variable: a row for each (variable, state or `mean`)."
-        case, names, states = (
-            read_case(self.variables, given),
-            self.variables.names,
-            self.variables.states,
-        )
-        index = state_index([(names[i], s) for i in case.unknown for s in states[i] or ["mean"]])
         draw = partial(self._drawn, "intervals", check_count("draws", draws, 2))
-        scopes = [(i,) for i in case.unknown]
-        return answers.credible(self.linear, draw, case, scopes, index, check_level(level), seed)
+        return answers.intervals(self.linear, draw, given, level, seed)
 
     def sample(self, n: int, seed: Any = 0, given: Any = None) -> pd.DataFrame:
         "`n` independent cases. With `given`, they come from the posterior under that evidence."
-        return sources.decode(
-            answers.sample(self.linear, read_case(self.variables, given), n, seed)
-        )
+        case = read_case(self.variables, given)
+        return sources.decode(answers.sample(self.linear, case, n, seed))
 
     def estimate(
         self, target: Any, given: Any = None, draws: int = 100_000, seed: Any = 0
@@ -230,7 +206,7 @@ class MixedNetwork(Network):
 
         Gaps and absent variables are summed or integrated out. The target's own column is ignored.
         """
-        i = self._discrete(target, "Use `predict` for its mean and interval in each row.")
+        i = position(self.variables, target, True, "Use `predict` for its mean and interval.")
         predict = partial(rows.class_probabilities, self.linear, i, seed)
         return self._by_row(i, predict, data, read_options)
 
@@ -241,7 +217,7 @@ class MixedNetwork(Network):
 
         The interval holds a new case with probability `level`. The target's own column is ignored.
         """
-        i = self._continuous(target, "Use `predict_proba` for the probabilities of its states.")
+        i = position(self.variables, target, False, "Use `predict_proba` for its states.")
         predict = partial(rows.predictions, self.linear, i, check_level(level), seed)
         return self._by_row(i, predict, data, read_options)
 
@@ -291,24 +267,12 @@ class MixedNetwork(Network):
         found, settings = mixed_json.network_from_plain(variables, graph, plain)
         return cls(found) if isinstance(found, Linear) else cls._of(found, settings)
 
-    def _drawn(
-        self, method: str, n: int, seed: Any, nodes: Collection[int] | None = None
-    ) -> Linear:
-        drawn = parameters.draw_networks(self._posterior(method), n, generator(seed), nodes)
+    def _drawn(self, method: str, n: int, rng: Any, nodes: Any = None) -> Linear:
+        drawn = parameters.draw_networks(self._posterior(method), n, rng, nodes)
         return answers.intervened(drawn, self._settings)
 
-    def _discrete(self, node: Label, instead: str) -> int:
-        if not self.variables.sizes[i := self.variables.index(node)]:
-            raise InputError(f"{node!r} is continuous. {instead}")
-        return i
-
-    def _continuous(self, node: Label, instead: str) -> int:
-        if self.variables.sizes[i := self.variables.index(node)]:
-            raise InputError(f"{node!r} is discrete. {instead}")
-        return i
-
-    def _unset(self, i: int) -> int:
-        if i in self._settings:
-            name = self.variables.names[i]
-            raise InputError(f"{name!r} was set by `do`. Ask the network from before that.")
+    def _learned(self, node: Label, discrete: bool, instead: str) -> int:
+        "The position of `node`, which must be of this kind, and not set by `do`."
+        if (i := position(self.variables, node, discrete, instead)) in self._settings:
+            raise InputError(f"{node!r} was set by `do`. Ask the network from before that.")
         return i

@@ -16,6 +16,7 @@ import numpy as np
 from bayesnb.engine.broken_equations import (
     Island,
     branched,
+    broken,
     equations,
     island_likelihood,
     islands_of,
@@ -67,14 +68,10 @@ class Branches:
         terms = (values - self.average(values)[self.owner]).T * self.weights
         return (np.sqrt(np.add.reduceat(terms**2, self.firsts, axis=-1)) * self.sampled).T
 
-    def roots(self, nodes: Sequence[int], picked: Any = slice(None)) -> np.ndarray:
-        "For the `picked` branches, a square root of the covariance of the continuous `nodes`."
-        slots = self.solved.slots[list(nodes)].T[picked]
-        return self.solved.roots[np.arange(len(self.owner))[picked, None], slots]
-
     def normal(self, nodes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         "For each case, the mean and the covariance matrix of the continuous `nodes`."
-        values, roots = self.solved.x[list(nodes)].T, self.roots(nodes)
+        values, slots = self.solved.x[list(nodes)].T, self.solved.slots[list(nodes)].T
+        roots = self.solved.roots[np.arange(len(self.owner))[:, None], slots]
         mean = self.average(values)
         return mean, self.average(roots @ roots.mT + outer(values - mean[self.owner]))
 
@@ -92,9 +89,7 @@ def _drawn(
     missing = np.isnan(x)
     likelihoods = [*extra, *whole_likelihoods(network, x, active, which)[0]]
     beliefs = summed(network, x, which, likelihoods, fill="draw", seed=rng)
-    whole = active & ~missing
-    for i in network.variables.continuous:
-        whole[i] &= ~missing[list(network.parents[i][1])].any(axis=0)
+    whole = active & ~broken(network, missing)
     guide = beliefs.log_probability + condition(network, x, whole, which).log_whole
     x, tried = x.copy(), to_try(network, missing, active)[network.discrete]
     x[network.discrete] = np.where(tried, beliefs.states.clip(0), x[network.discrete])
@@ -188,7 +183,7 @@ def branches(
     for i, value in network.fixed.items():
         x[i, np.isnan(x[i])] = value
     missing, asked[list(wanted)] = np.isnan(x), True
-    active = equations(network, missing, asked[:, None])
+    active = equations(network, missing, wanted)
     active[[] if densities else settled(network, missing)] = False
     tried, islands = to_try(network, missing, active), []
     if not learning and tried[:, :1].sum() > 4 and (missing == missing[:, :1]).all():
@@ -208,7 +203,7 @@ def branches(
 # %% ../../nbs/engine/branches.ipynb #9e97c68a
 def _cost(network: Linear, missing: np.ndarray, active: np.ndarray, want: Any, scopes: Any) -> int:
     "About how many numbers one branch needs."
-    sizes, short = network.variables.sizes, {(*d,) for _, d, _ in under_gaps(network, missing)}
+    sizes, short = network.variables.sizes, [own for own, _ in under_gaps(network, missing)]
     cells = sum(math.prod(int(sizes[i]) for i in scope) for scope in [*scopes, *short])
     h = int((missing & active).sum(axis=0).max(initial=0)) if want == "roots" else 0
     draws = network.flat.values

@@ -6,24 +6,25 @@
 __all__ = ['flat_lists', 'to_plain', 'from_plain', 'parameters_from_plain', 'settings_from_plain', 'network_to_plain',
            'network_from_plain']
 
-# %% ../../nbs/engine/mixed_json.ipynb #1faf2493
+# %% ../../nbs/engine/mixed_json.ipynb #85e973b0
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from .graph import Graph
 from .linear import Family, Linear, check_arcs, families, family_of
-from .mixed_posterior import MixedPosterior, Statistics, arrays_of
+from .mixed_posterior import MixedPosterior
 from .moments import Moments
 from .posterior import Report
 from .saved_posterior import damaged, paired, read_numbers, read_tallies
+from .stacks import Arrangement, Statistics, arrays_of
 from .tables import normalised
 from .variables import Variables
 
-# %% ../../nbs/engine/mixed_json.ipynb #dd76bf86
-def flat_lists(statistics: Statistics) -> list[list[float]]:
+# %% ../../nbs/engine/mixed_json.ipynb #46ad5b47
+def flat_lists(statistics: Iterable[Any]) -> list[list[float]]:
     "The numbers of each of `statistics`, as a flat list."
     return [np.concatenate(arrays_of(each), axis=None).tolist() for each in statistics]
 
@@ -38,7 +39,7 @@ def to_plain(posterior: MixedPosterior) -> dict[str, Any]:
     if posterior.units is not None:
         plain["units"] = posterior.units.ravel().tolist()
     if posterior.completions is not None:
-        plain["sets"] = len(arrays_of(posterior.completions[0])[0])
+        plain["sets"] = posterior.completions.sets[0]
         plain["completions"] = flat_lists(posterior.completions)
     if posterior.report:
         report = posterior.report
@@ -85,7 +86,8 @@ def from_plain(variables: Variables, graph: Graph, plain: Any) -> MixedPosterior
         return read_numbers(key, [plain.get(key)], [1], least).item()
 
     def statistics(key: str, *lead: int) -> Statistics:
-        return [_read_statistic(key, *pair, lead) for pair in paired(key, plain.get(key), kin)]
+        read = [_read_statistic(key, *pair, lead) for pair in paired(key, plain.get(key), kin)]
+        return Arrangement(kin).of(read, lead)
 
     units = read_numbers("units", plain["units"], (2, n)) if "units" in plain else None
     if units is not None and not ((units[1] > 1e-121) & (abs(units) < 1e130)).all():

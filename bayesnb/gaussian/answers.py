@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Case', 'read_case', 'report_sampling', 'log_evidence', 'solve', 'joint_moments', 'mixture', 'probabilities', 'query',
-           'is_measurement', 'marginals', 'most_probable', 'sample', 'intervened', 'read_settings', 'credible',
-           'estimate']
+           'is_measurement', 'read_measurements', 'marginals', 'most_probable', 'sample', 'intervened', 'read_settings',
+           'credible', 'interval', 'intervals', 'estimate']
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #da85e677
 import math
@@ -21,19 +21,27 @@ from ..engine.broken_equations import equations, to_try
 from ..engine.coded import GAP, Coded
 from ..engine.conditioning import as_rows, node_densities
 from ..engine.draws import equal_tailed
-from ..engine.errors import ConvergenceWarning, InputError, check_count, check_limit, notice
+from bayesnb.engine.errors import (
+    ConvergenceWarning,
+    InputError,
+    check_count,
+    check_level,
+    check_limit,
+    notice,
+)
 from ..engine.graph import reachable
 from ..engine.junction import Likelihood
-from ..engine.linear import Linear, configuration
+from ..engine.linear import Linear, configuration, position
 from ..engine.mixed_draws import completed, run_forward, simulated
 from ..engine.normal_mixtures import NormalMixture
+from ..engine.rows import state_index
 from ..engine.sampling import MAX_SAMPLE_CELLS
 from ..engine.seeds import generator
 from ..engine.shared_branches import Scopes, answers_under, asking
 from ..engine.tables import configurations
 from ..engine.variables import Label, Variables
 from ..networks.interventions import severed
-from ..networks.queries import joint_cells, read_evidence
+from ..networks.queries import joint_cells, read_evidence, read_targets
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #39301b71
 class Case(NamedTuple):
@@ -153,12 +161,19 @@ def is_measurement(variables: Variables, scope: Sequence[int]) -> bool:
     return True
 
 
+def read_measurements(variables: Variables, targets: Any, case: Case) -> list[int]:
+    "The positions of the continuous `targets`, by default all that `case` leaves unknown."
+    if targets is None:
+        return [i for i in case.unknown if not variables.sizes[i]]
+    names = (variables.names[i] for i in read_targets(variables, targets))
+    return [position(variables, name, False, "Use `query`.") for name in names]
+
+
 def _batches(network: Linear, case: Case, scopes: Scopes, few: int) -> list[Scopes]:
     "`scopes` together, if their branches are not too many; else those with `few` each alone."
 
     def count(some: Scopes) -> float:
-        missing, wanted = np.isnan(case.x), np.zeros(case.x.shape, bool)
-        wanted[asking(network, some)["wanted"]] = True
+        missing, wanted = np.isnan(case.x), asking(network, some)["wanted"]
         tried = to_try(network, missing, equations(network, missing, wanted))
         return math.prod(network.variables.sizes[tried[:, 0]].tolist())
 
@@ -251,6 +266,26 @@ def credible(
     values = np.hstack([found[scope] for scope in scopes]) if scopes else np.empty((1, 0))
     lower, upper = equal_tailed(values, level)
     return pd.DataFrame({"mean": values.mean(axis=0), "lower": lower, "upper": upper}, index)
+
+# %% ../../nbs/5_gaussian/08_answers.ipynb #d27b0383
+def interval(network: Linear, draw: Any, target: Any, given: Any, level: float, seed: Any) -> Any:
+    "`credible` for the states of a discrete `target`, or for the mean of a continuous one."
+    variables = network.variables
+    scope, case = read_targets(variables, target), read_case(variables, given)
+    index = (
+        pd.Index(["mean"]) if is_measurement(variables, scope) else configurations(variables, scope)
+    )
+    return credible(network, draw, case, [scope], index, check_level(level), seed)
+
+
+def intervals(network: Linear, draw: Any, given: Any, level: float, seed: Any) -> pd.DataFrame:
+    "`credible` for every variable that is not `given`."
+    names, states = network.variables.names, network.variables.states
+    case = read_case(network.variables, given)
+    index = state_index([(names[i], s) for i in case.unknown for s in states[i] or ["mean"]])
+    return credible(
+        network, draw, case, [(i,) for i in case.unknown], index, check_level(level), seed
+    )
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #f6164e1a
 def estimate(

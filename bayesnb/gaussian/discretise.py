@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['MAX_BINS', 'CANDIDATES', 'quantile_cuts', 'ranges', 'range_scores', 'best_edges', 'scored_cuts', 'Discretiser']
 
-# %% ../../nbs/5_gaussian/11_discretising.ipynb #76b4801c
-from collections.abc import Iterable, Mapping, Sequence
+# %% ../../nbs/5_gaussian/11_discretising.ipynb #87a91d7b
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -19,6 +21,7 @@ from ..engine.coded import GAP, Coded
 from ..engine.coding import for_columns
 from ..engine.errors import InputError, check_choice, check_count, check_limit
 from ..engine.kernels import progress
+from ..engine.sheets import as_list
 from ..engine.sources import as_frame, as_source, map_coded
 from ..engine.variables import Label, Labels, Variables
 
@@ -28,20 +31,28 @@ CANDIDATES = 128
 # %% ../../nbs/5_gaussian/11_discretising.ipynb #5b24e96b
 def _between(low: float, high: float) -> float:
     "A short number that is at least `low` and less than `high`."
-    rounded = (float(f"{low / 2 + high / 2:.{digits}g}") for digits in range(1, 18))
-    return next((cut for cut in rounded if low <= cut < high), low)
+    for digits in range(1, 18):
+        if low <= (cut := float(f"{low / 2 + high / 2:.{digits}g}")) < high:
+            return cut
+    return low
 
 
 def quantile_cuts(values: np.ndarray, bins: int) -> np.ndarray:
     "Up to `bins - 1` cuts that share the `values`, gaps apart, as evenly as their ties allow."
     values = np.sort(values)
-    values = values[: values.searchsorted(np.nan)]
-    lasts = np.flatnonzero(values[:-1] != values[1:])  # of each run of equal values
-    if len(lasts) >= bins:
-        wanted = len(values) * np.arange(1, bins) / bins - 1
-        at = 1 + lasts[1:-1].searchsorted(np.ceil(wanted).astype(int))
-        lasts = np.unique(lasts[at - (wanted - lasts[at - 1] <= lasts[at] - wanted)])
-    return np.array(list(map(_between, values[lasts].tolist(), values[lasts + 1].tolist())))
+    values = values[: (n := int(values.searchsorted(np.nan)))]
+    rises, ordered = values[:-1] != values[1:], values.data
+
+    def nearest_rise(wanted: float) -> int:
+        tied = ordered[math.ceil(wanted) - 1]
+        first, end = bisect_left(ordered, tied), bisect_right(ordered, tied)
+        return first if first and (end == n or wanted - first <= end - wanted) else end
+
+    if np.count_nonzero(rises) < bins:
+        firsts = (np.flatnonzero(rises) + 1).tolist()
+    else:
+        firsts = sorted({nearest_rise(n * k / bins) for k in range(1, bins)})
+    return np.array([_between(ordered[k - 1], ordered[k]) for k in firsts])
 
 
 def ranges(values: np.ndarray, cuts: Any) -> np.ndarray:
@@ -115,24 +126,22 @@ def _checked(name: Label, cuts: Any) -> tuple[float, ...]:
     raise InputError(f"The cuts of {name!r} must be a list of rising finite numbers, not {cuts!r}.")
 
 
-def _as_list(names: Any) -> list[Label]:
-    if names is None:
-        return []
-    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-
-
 def _cut(cuts: Mapping[Label, Sequence[float]], rows: Coded, frame: pd.DataFrame) -> pd.DataFrame:
     "A copy of `frame` with the ranges of its columns `rows`, which are in the order of `cuts`."
-    result, find = frame.copy(deep=False), Labels(frame.columns).find
-    pairs = list(zip(rows.columns, cuts.values(), strict=True))
+    pairs, find = (
+        list(zip(rows.columns, cuts.values(), strict=True)),
+        Labels(frame.columns.tolist()).find,
+    )
     labels = pd.Index([label for each in cuts.values() for label in _labels(each)])
-    end = 0
+    end, cut = 0, {}
     for name, codes in zip(cuts, for_columns(lambda p: ranges(*p), pairs, frame.size), strict=True):
         start, end = end, end + len(cuts[name]) + 1
-        if (k := find(name)) is not None:
-            kind = pd.CategoricalDtype(labels[start:end], ordered=True)
-            result.isetitem(k, pd.Categorical.from_codes(codes, dtype=kind, validate=False))
-    return result.copy()
+        kind = pd.CategoricalDtype(labels[start:end], ordered=True)
+        cut[find(name)] = pd.Categorical.from_codes(codes, dtype=kind, validate=False)
+    columns = {k: cut[k] if k in cut else frame.iloc[:, k].copy() for k in range(frame.shape[1])}
+    result = pd.DataFrame(columns, frame.index, copy=False)
+    result.columns, result.attrs = frame.columns.copy(), frame.attrs
+    return result
 
 # %% ../../nbs/5_gaussian/11_discretising.ipynb #c3bf45e9
 def _fitted(
@@ -189,7 +198,7 @@ class Discretiser:
         makes at most `bins` (default 8) that best predict the columns `target`, or all others.
         """
         bins, frame = _check_bins(bins, method, target), as_frame(data, **read_options)
-        return cls(_fitted(frame, _as_list(columns), _as_list(target), bins, method == "score"))
+        return cls(_fitted(frame, as_list(columns), as_list(target), bins, method == "score"))
 
     def transform(self, data: Any, **read_options: Any) -> Any:
         "A copy of `data` with ordered ranges in each of the cut columns that it has. Gaps stay."

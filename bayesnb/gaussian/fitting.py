@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['available', 'as_sample', 'network_priors', 'default_priors', 'before_data', 'with_precision', 'with_states']
 
-# %% ../../nbs/5_gaussian/06_fitting.ipynb #ef34cee9
-import math
+# %% ../../nbs/5_gaussian/06_fitting.ipynb #2a08af2f
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,20 +20,9 @@ from ..engine.coded import Source
 from ..engine.errors import InputError, check_positive
 from ..engine.graph import Graph
 from ..engine.linear import Family, Linear, check_arcs, discrete_part, families
-from bayesnb.engine.mixed_posterior import (
-    AMPLE,
-    MixedPosterior,
-    Statistics,
-    added,
-    arrays_of,
-    borrowed,
-    by_width,
-    moved,
-    nothing,
-    summarised,
-    widened,
-)
-from ..engine.moments import Moments, centre_and_scale, end_to_end, units
+from ..engine.mixed_posterior import AMPLE, MixedPosterior, borrowed, moved, widened
+from ..engine.moments import Moments, centre_and_scale, units
+from ..engine.stacks import Arrangement, Stack, Statistics, arrays_of, summarised
 from ..engine.variables import Variables
 from bayesnb.gaussian.priors import (
     check_wishart_precision,
@@ -50,7 +39,8 @@ from ..networks import estimation
 def available(graph: Graph, source: Source) -> Statistics:
     "The statistics of each family, from the rows of `source` that show all of it, in one pass."
     check_arcs(source.variables, graph)
-    return source.reduce(partial(summarised, families(source.variables, graph)), added)
+    arrangement = Arrangement(families(source.variables, graph))
+    return source.reduce(partial(summarised, arrangement), operator.add)
 
 # %% ../../nbs/5_gaussian/06_fitting.ipynb #542e9a7e
 def as_sample(prior: NormalWishart, groups: int) -> Moments:
@@ -71,72 +61,97 @@ def network_priors(
     for family in kin:
         yield as_sample(marginal(whole, np.searchsorted(real, family.real).tolist()), len(states))
 
-# %% ../../nbs/5_gaussian/06_fitting.ipynb #54b9b5b0
+# %% ../../nbs/5_gaussian/06_fitting.ipynb #39206d86
 def default_priors(
-    origins: np.ndarray, precision: float, excess: float, data: Sequence[Moments], vague: bool
-) -> list[Moments]:
-    "The default priors of families of one width. `origins` holds their centres and their scales."
-    (centre, scale), (groups, places) = origins, end_to_end(data)
-    lengths, n = np.array([len(each.count) for each in data]), scale.shape[1]
-    node, freedom = np.arange(len(data)).repeat(lengths), np.maximum(groups.count - 1, 0)
-    share, judged = unexplained(groups.scatter, freedom, scale[node])[:, -1], groups.count - n >= 3
-    several, ample = lengths[node] > 1, groups.count - n >= AMPLE
+    origins: np.ndarray, precision: float, excess: float, data: Moments, vague: bool, stack: Stack
+) -> Moments:
+    "The default priors of a `stack`. `origins` holds the centre and the scale of each variable."
+    (centre, scale), node = origins[:, stack.members[stack.owner]], stack.owner
+    centre[stack.padding], pads, several = 0, stack.padding.sum(axis=1), stack.shared
+    freedom, left = np.maximum(data.count - 1, 0), data.count - (stack.width - pads)
+    share, judged, ample = (
+        unexplained(data.scatter, freedom + pads, scale)[:, -1],
+        left >= 3,
+        left >= AMPLE,
+    )
     if several.any():
-        firsts = [place.start for place in places]
-        scatter, freedom = np.add.reduceat(groups.scatter, firsts), np.add.reduceat(freedom, firsts)
-        together = unexplained(scatter, freedom, scale)[node, -1]
-        share = np.where(ample, share, np.where(groups.count > 0, together, 1))
-        judged = (groups.count > 0) & (freedom[node] - n >= 2)
+        firsts = np.flatnonzero(np.diff(node, prepend=-1))
+        scatter, freedom = np.add.reduceat(data.scatter, firsts), np.add.reduceat(freedom, firsts)
+        together = unexplained(scatter, freedom + pads[firsts], scale[firsts])[node, -1]
+        share = np.where(ample, share, np.where(data.count > 0, together, 1))
+        judged = (data.count > 0) & (freedom[node] + pads - stack.width >= 2)
     kappa, borrowing = lightened(share), vague & judged & several & ~ample
     sizes = np.where(vague & judged & (ample | ~several), share / 10, kappa / (3 - 2 * kappa))
-    priors = scaled_prior(centre[node], scale[node], precision * sizes[:, None], excess + n)
-    squares = borrowed(groups.count - n) / 2 * share * scale[node, -1] ** 2
-    priors.T[borrowing, -1, -1] = squares[borrowing]
-    samples = as_sample(priors, len(node))
-    return [samples[place] for place in places]
+    priors = scaled_prior(centre, scale, precision * sizes[:, None], excess + stack.width)
+    np.copyto(priors.T[:, -1, -1], borrowed(left) / 2 * share * scale[:, -1] ** 2, where=borrowing)
+    return Moments(priors.alpha_mu, priors.nu, priors.T)
 
 # %% ../../nbs/5_gaussian/06_fitting.ipynb #c5897265
 def _units(source: Source, seen: Statistics) -> np.ndarray:
     "The centre and the scale of each variable. Without gaps, the statistics `seen` hold them."
-    real, found = list(source.variables.continuous), np.ones((2, len(source.variables)))
+    variables, found = source.variables, np.ones((2, len(source.variables)))
     if source.gaps.any():
-        found[:, real] = centre_and_scale(source)
+        found[:, list(variables.continuous)] = centre_and_scale(source)
         return found
-    own = [Moments(seen[i].count, seen[i].mean[:, -1:], seen[i].scatter[:, -1:, -1:]) for i in real]
-    (groups, _), names = end_to_end(own), [source.variables.names[i] for i in real]
-    each = groups.pooled(np.arange(len(real)).repeat([len(m.count) for m in own]), len(real))
-    centre = each.mean[:, 0]
-    found[:, real] = centre, units(names, each.count, centre, each.scatter[:, 0, 0])
+    for stack, data in zip(seen.arrangement.stacks, seen.stacked, strict=True):
+        each, names = (
+            data.pooled(stack.owner, len(stack.nodes)),
+            [variables.names[i] for i in stack.nodes],
+        )
+        centre = each.mean[:, -1]
+        found[:, stack.nodes] = centre, units(names, each.count, centre, each.scatter[:, -1, -1])
     return found
+
+
+def _default_prior(
+    origins: np.ndarray, precision: float, excess: float, seen: Statistics, vague: bool
+) -> Statistics:
+    "The default prior of every node, for data with the statistics `seen`."
+    pairs = zip(seen.stacked, seen.arrangement.stacks, strict=True)
+    stacked = [default_priors(origins, precision, excess, data, vague, s) for data, s in pairs]
+    tables = [np.full(each.shape, max(precision, 1e-250) / each.size) for each in seen.tables]
+    return Statistics(seen.arrangement, tables, stacked)
+
+
+def _network_prior(
+    network: Linear, variables: Variables, graph: Graph, precision: float, excess: float
+) -> Statistics:
+    "The prior of every node that predicts as `network` does."
+    real, kin, tables = (
+        variables.continuous,
+        families(variables, graph),
+        prior_tables(network, variables),
+    )
+    counts = estimation.before_data(*discrete_part(variables, graph), precision, tables).prior
+    priors: dict[int, Any] = dict(zip(np.flatnonzero(variables.sizes), counts, strict=True))
+    step = 1 if network.discrete else 100  # each further node may add branches to the query
+    for some in (real[first : first + step] for first in range(0, len(real), step)):
+        found = network_priors(network, variables, [kin[i] for i in some], precision, excess)
+        priors |= zip(some, found, strict=True)
+    return Arrangement(kin).of(priors)
 
 # %% ../../nbs/5_gaussian/06_fitting.ipynb #095f2c6a
 def before_data(
     variables: Variables, graph: Graph, precision: float = 1, prior: Any = None,
-    wishart_precision: float | None = None, source: Any = None, seen: Statistics = (),
+    wishart_precision: float | None = None, source: Any = None, seen: Any = None,
 ) -> MixedPosterior:  # fmt: skip
     "The belief before any case. The default prior is set by `source` and its statistics, `seen`."
-    precision, network = check_positive("precision", precision), check_prior(prior)
-    real, kin = variables.continuous, families(variables, graph)
-    excess = check_wishart_precision(wishart_precision, len(real)) - len(real)
-    tables = None if network is None else prior_tables(network, variables)
-    before = estimation.before_data(*discrete_part(variables, graph), precision, tables)
-    priors: dict[int, Any] = dict(zip(np.flatnonzero(variables.sizes), before.prior, strict=True))
+    precision, network, n = (
+        check_positive("precision", precision),
+        check_prior(prior),
+        len(variables.continuous),
+    )
+    excess = check_wishart_precision(wishart_precision, n) - n
     vague, origins = network is None and wishart_precision is None, None
     if network is None:
-        origins = _units(source, seen)
-        for nodes in by_width(kin):
-            mine, data = origins[:, [kin[i].real for i in nodes]], [seen[i] for i in nodes]
-            priors |= zip(nodes, default_priors(mine, precision, excess, data, vague), strict=True)
+        priors = _default_prior(origins := _units(source, seen), precision, excess, seen, vague)
     else:
-        step = 1 if network.discrete else 100  # each further node may add branches to the query
-        for some in (real[first : first + step] for first in range(0, len(real), step)):
-            found = network_priors(network, variables, [kin[i] for i in some], precision, excess)
-            priors |= zip(some, found, strict=True)
-    listed = [priors[i] for i in range(len(kin))]
-    tallies = [discrete.complete_tally(each) for each in before.counts]
+        priors = _network_prior(network, variables, graph, precision, excess)
+    nothing = priors.arrangement.zeros()
+    tallies = [discrete.complete_tally(each) for each in nothing.tables]
     return MixedPosterior(
-        variables, graph, precision, excess, origins, listed, nothing(listed), 0.0,
-        np.zeros(len(kin)), tallies, vague=vague,
+        variables, graph, precision, excess, origins, priors, nothing, 0.0,
+        np.zeros(len(variables)), tallies, vague=vague,
     )  # fmt: skip
 
 # %% ../../nbs/5_gaussian/06_fitting.ipynb #f65dd4bf
@@ -150,20 +165,6 @@ def with_precision(network: Linear, precision: float, alpha_w: float | None) -> 
         alpha_w = check_positive("precision", precision) + len(variables.continuous) + 1
     return before_data(variables, network.graph, precision, network, alpha_w)
 
-# %% ../../nbs/5_gaussian/06_fitting.ipynb #c64129d7
-def _wider_prior(
-    posterior: MixedPosterior, origins: np.ndarray, i: int, family: Family, place: np.ndarray
-) -> Any:
-    "The prior of node `i` as the larger `family`, whose old configurations are at `place`."
-    if not family.real:
-        return np.full(family.shape, posterior.precision / math.prod(family.shape))
-    empty = posterior.prior[i][:0].pooled(place[:0], family.shape[0])
-    sizes = posterior.precision, posterior.excess
-    (prior,) = default_priors(origins[:, [family.real]], *sizes, [empty], posterior.vague)
-    for new, kept in zip(arrays_of(prior), arrays_of(posterior.prior[i]), strict=True):
-        new[place] = kept
-    return prior
-
 # %% ../../nbs/5_gaussian/06_fitting.ipynb #a99f8dd8
 def with_states(posterior: MixedPosterior, variables: Variables) -> MixedPosterior:
     "`posterior` over `variables`, whose states are the old ones followed by any new ones."
@@ -176,16 +177,25 @@ def with_states(posterior: MixedPosterior, variables: Variables) -> MixedPosteri
             f"{old.names[grown[0]]!r} has the state {label!r}, to which the prior network gives "
             "no probability. Add it to the prior network."
         )
-    kin, nodes = families(variables, graph), range(len(old))
+    wider = Arrangement(kin := families(variables, graph))
     places = [moved(old, variables, family.discrete) for family in kin]
+    prior = _default_prior(
+        origins, posterior.precision, posterior.excess, wider.zeros(), posterior.vague
+    )
+    for i in variables.continuous:
+        for new, kept in zip(arrays_of(prior[i]), arrays_of(posterior.prior[i]), strict=True):
+            new[places[i]] = kept
+
+    def spread(seen: Statistics) -> Statistics:
+        return wider.of(list(map(widened, seen, places, kin)), seen.sets)
+
     counts, tallies = tuple(each.complete for each in posterior.tallies), tuple(posterior.tallies)
     tables = discrete.Posterior(*discrete_part(old, graph), 1, None, counts, tallies=tallies)
     return replace(
         posterior,
         variables=variables,
-        prior=list(map(partial(_wider_prior, posterior, origins), nodes, kin, places)),
-        statistics=list(map(widened, posterior.statistics, places, kin)),
+        prior=prior,
+        statistics=spread(posterior.statistics),
         tallies=reshaping.widened(tables, discrete_part(variables, graph)[0]).tallies or (),
-        completions=posterior.completions
-        and list(map(widened, posterior.completions, places, kin)),
+        completions=None if posterior.completions is None else spread(posterior.completions),
     )

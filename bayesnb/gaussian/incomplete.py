@@ -6,8 +6,9 @@
 __all__ = ['expected_moments', 'e_step', 'm_step', 'em', 'sweeps_needed', 'completions', 'learned', 'fit_mixed', 'update_mixed',
            'quick_fit', 'mixed_filler']
 
-# %% ../../nbs/5_gaussian/10_gaps.ipynb #7bac638b
+# %% ../../nbs/5_gaussian/10_gaps.ipynb #bebcfe7b
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,10 +17,10 @@ from typing import Any
 import numpy as np
 
 from ..engine.branches import Branches, branches
-from ..engine.broken_equations import informative, summed
+from ..engine.broken_equations import summed
 from ..engine.coded import GAP, Coded, Source
-from ..engine.completions import copied, incomplete, part_rng, weights_of
-from ..engine.conditioning import as_cases, as_rows, case_configuration
+from ..engine.completions import weights_of
+from ..engine.conditioning import as_cases, case_configuration, covariances
 from bayesnb.engine.errors import (
     ConvergenceWarning,
     InputError,
@@ -31,20 +32,18 @@ from bayesnb.engine.errors import (
 from ..engine.fillers import Filler
 from ..engine.graph import Graph
 from ..engine.kernels import progress
-from ..engine.linear import Family, Linear, discrete_columns, discrete_part
-from ..engine.mixed_draws import MAX_LEARNING_BRANCHES, complete, completed
-from bayesnb.engine.mixed_posterior import (
-    MixedPosterior,
-    Statistics,
-    added,
-    arrays_of,
-    by_width,
-    nothing,
-    summarised,
+from ..engine.linear import Linear, discrete_columns, discrete_part
+from bayesnb.engine.mixed_draws import (
+    MAX_LEARNING_BRANCHES,
+    complete,
+    completed_statistics,
+    with_gaps,
 )
-from ..engine.moments import Moments, centre_and_scale, constants, end_to_end, grouped
+from ..engine.mixed_posterior import MixedPosterior
+from ..engine.moments import Moments, centre_and_scale, constants, end_to_end, family_moments
 from ..engine.posterior import Report, Tally, complete_tally
-from ..engine.seeds import stream_key
+from ..engine.seeds import generator, stream_key
+from ..engine.stacks import Arrangement, Statistics, added, arrays_of, summarised
 from ..engine.tallies import tallies
 from .fitting import available, before_data, with_states
 from .normal import regression
@@ -52,72 +51,69 @@ from .parameters import belief, draw_networks
 from .rows import log_densities
 from .score import mixed_score
 
-# %% ../../nbs/5_gaussian/10_gaps.ipynb #6e934bd3
-def expected_moments(block: Branches, sizes: Any, i: int, family: Family, weights: Any) -> Moments:
-    "The expected moments of node `i`'s `family` over the branches of `block`, with `weights`."
-    group, groups = case_configuration(sizes, block.x, family.discrete), family.shape[0]
-    picked = np.flatnonzero(block.active[i] & (group != GAP))
-    short = np.flatnonzero(block.active[i] & (group == GAP))
-    group, weight = group[picked], weights[picked]
-    doubtful = np.flatnonzero((block.solved.slots[list(family.real)][:, picked] >= 0).any(axis=0))
-    roots = block.roots(family.real, picked[doubtful])
-    covariances = np.zeros((groups, len(family.real), len(family.real)))
-    np.add.at(covariances, group[doubtful], weight[doubtful, None, None] * roots @ roots.mT)
-    if len(short):  # a row that lacks only discrete parents is shared among their states
-        row, state = np.nonzero(shares := block.short[family.discrete][short])
-        picked, group = np.append(picked, short[row]), np.append(group, state)
-        weight = np.append(weight, weights[short[row]] * shares[row, state])
-    found = grouped(block.solved.x[list(family.real)][:, picked].T, group, groups, weight)
-    return Moments(found.count, found.mean, found.scatter + covariances)
+# %% ../../nbs/5_gaussian/10_gaps.ipynb #2724e44a
+def expected_moments(
+    block: Branches, sizes: Any, weights: Any, discrete: Any, groups: int, members: np.ndarray
+) -> Moments:
+    "The expected moments over `block` of the families `members`, whose `discrete` parents agree."
+    group, cases = case_configuration(sizes, block.x, discrete), np.arange(len(weights))
+    doubt = covariances(block.solved, members, group, groups, weights)
+    if (
+        discrete in block.short
+    ):  # a row that lacks only discrete parents is shared among their states
+        short = np.flatnonzero(group == GAP)
+        row, state = np.nonzero(shares := block.short[discrete][short])
+        cases, group = np.append(cases, short[row]), np.append(group, state)
+        weights = np.append(weights, weights[short[row]] * shares[row, state])
+    found = family_moments(block.solved.x, members, group, groups, weights, cases)
+    return Moments(found.count, found.mean, found.scatter + doubt)
 
-# %% ../../nbs/5_gaussian/10_gaps.ipynb #f6310feb
-def _split(rows: Coded, with_gaps: bool) -> Coded:
-    "Those of `rows` that have a gap, or those that have none. Rows of no weight are dropped."
-    gaps = incomplete(rows) == with_gaps
-    gaps = gaps if rows.weights is None else gaps & (rows.weights > 0)
-    return rows if gaps.all() else rows.take(gaps)
-
-
-def _whole_statistics(kin: Sequence[Family], rows: Coded) -> Statistics:
-    return summarised(kin, _split(rows, False))
+# %% ../../nbs/5_gaussian/10_gaps.ipynb #e8842436
+def _whole_statistics(arrangement: Arrangement, rows: Coded) -> Statistics:
+    return summarised(arrangement, with_gaps(rows, False))
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #91b1d0a2
 def e_step(posterior: MixedPosterior, network: Linear, seed: int, rows: Coded) -> list[Any]:
-    "The expected statistics of those `rows` that have gaps, followed by their log likelihood."
-    rows, total = _split(rows, True), [*nothing(posterior.statistics), 0.0]
-    cases, sizes = weights_of(rows), rows.variables.sizes
+    "The expected statistics of those `rows` that have gaps, and their log likelihood."
+    rows, arrangement, total = with_gaps(rows), posterior.arrangement, None
+    every = weights_of(rows)
     options: dict[str, Any] = {"want": "roots", "learning": True, "most": MAX_LEARNING_BRANCHES}
     for block in branches(network, as_cases(rows), seed=seed, **options):
-        weights = block.weights * cases[block.cases][block.owner]
-        given = block.x, block.which, block.likelihoods
-        counts = iter(summed(network, *given, weights=weights, counts="informative").counts)
-        found = [
-            expected_moments(block, sizes, i, family, weights) if family.real else next(counts)
-            for i, family in enumerate(posterior.families)
-        ]
-        total = added(total, [*found, cases[block.cases] @ block.log_probability])
-    return total
+        cases = every[block.cases]
+        weights, given = (
+            block.weights * cases[block.owner],
+            (block.x, block.which, block.likelihoods),
+        )
+        counts = summed(network, *given, weights=weights, counts="informative").counts
+        expected = partial(expected_moments, block, rows.variables.sizes, weights)
+        stacked = [end_to_end([expected(*each) for each in s.passes]) for s in arrangement.stacks]
+        found = [Statistics(arrangement, list(counts), stacked), cases @ block.log_probability]
+        total = added(total, found) if total else found
+    return total or [arrangement.zeros(), 0.0]
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #fcf22fc4
 def m_step(known: MixedPosterior, expected: Statistics) -> tuple[Linear, float]:
     "The best network for `known` plus `expected`, and its log density under `known` alone."
-    found, log_density = {}, 0.0
-    for i in np.flatnonzero(known.variables.sizes).tolist():
-        before = known.prior[i] + known.statistics[i]
-        found[i] = (before + expected[i]) / (before + expected[i]).sum(axis=1, keepdims=True)
-        log_density += (before * np.log(found[i])).sum()
-    for nodes in by_width(known.families):
-        (prior, places), (seen, _), (more, _) = (
-            end_to_end([each[i] for i in nodes])
-            for each in (known.prior, known.statistics, expected)
+    found, log_density, sure = {}, 0.0, known.prior + known.statistics
+    for i in known.arrangement.discrete:
+        found[i] = (counts := sure[i] + expected[i]) / counts.sum(axis=1, keepdims=True)
+        log_density += (sure[i] * np.log(found[i])).sum()
+    for k, stack in enumerate(known.arrangement.stacks):
+        before, more, cases = (
+            sure.stacked[k],
+            expected.stacked[k],
+            known.statistics.stacked[k].count,
         )
-        before, after = prior + seen, belief(prior, known.excess, seen + more)
-        rows = regression(after.nu, after.T / (after.alpha_w - after.n - 1)[:, None, None])
+        after, power = (
+            belief(before, known.excess, more, padding=stack.padding),
+            known.excess - 1 + cases,
+        )
+        rows = regression(after.nu, after.T / (power + more.count)[:, None, None])
         u, v = np.column_stack([-rows[:, 1:-1], np.ones(len(rows))]), rows[:, -1]
         squares = np.einsum("gi,gij,gj->g", u, before.scatter, u)
         squares += before.count * ((u * before.mean).sum(axis=1) - rows[:, 0]) ** 2
-        log_density -= ((known.excess - 1 + seen.count) * np.log(v) + squares / v).sum() / 2
-        found.update(zip(nodes, map(rows.__getitem__, places), strict=True))
+        log_density -= (power * np.log(v) + squares / v).sum() / 2
+        found |= stack.equations(rows)
     return Linear(known.variables, known.graph, tuple(found[i] for i in sorted(found))), log_density
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #274fe37b
@@ -128,31 +124,12 @@ def em(
     trace: list[float] = []
     network, log_density = start, -math.inf
     for _ in progress(range(most), "EM"):
-        *expected, log_likelihood = source.reduce(partial(e_step, known, network, seed), added)
+        expected, log_likelihood = source.reduce(partial(e_step, known, network, seed), added)
         trace.append(float(log_likelihood + log_density))
         if converged := len(trace) > 2 and trace[-1] - trace[-2] < tolerance:
             break
         network, log_density = m_step(known, expected)
     return expected, Report("em", len(trace), converged, tuple(trace[1:]))
-
-# %% ../../nbs/5_gaussian/10_gaps.ipynb #da4c754b
-def _completions(known: MixedPosterior, drawn: Linear, key: int, rows: Coded) -> Statistics:
-    "The statistics of the rows with gaps, completed once under each of the `drawn` networks."
-    rows, chains = _split(rows, True), len(drawn.parameters[0])
-    if rows.weights is not None:  # the cases that share a row do not share their gaps
-        copies = np.ceil(rows.weights.clip(max=64)).astype(int)
-        rows = copied(rows, copies, rows.weights / copies)
-    x, weights, rng = as_cases(rows), rows.weights, part_rng(key, rows)
-    total, step = None, max(1, 2**21 // (chains * len(x)))
-    for first in range(0, max(x.shape[1], 1), step):
-        part = np.tile(x[:, first : first + step], chains)
-        which = np.arange(chains).repeat(part.shape[1] // chains)
-        filled = completed(drawn, part, rng, which=which, most=MAX_LEARNING_BRANCHES)
-        filled[~informative(drawn, np.isnan(part))] = np.nan
-        each = None if weights is None else np.tile(weights[first : first + step], chains)
-        found = summarised(known.families, as_rows(rows.variables, filled, each), chains)
-        total = added(total, found) if total else found
-    return total or []
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #127b013c
 def sweeps_needed(trace: Sequence[float]) -> int:
@@ -170,13 +147,19 @@ def sweeps_needed(trace: Sequence[float]) -> int:
         )
     return min(needed, 400)
 
+# %% ../../nbs/5_gaussian/10_gaps.ipynb #df9c97ba
+def _allowance(gaps: np.ndarray, cases: float) -> float:
+    "The factor on the sweeps: 20 times a column's odds of a gap, over the values it shows."
+    shown = cases - gaps
+    return float((20 * gaps[shown >= 1] / shown[shown >= 1] ** 2).max(initial=1).clip(max=4))
+
 
 def _return_trace(
     known: MixedPosterior, source: Source, expected: Statistics, seed: int
 ) -> Sequence[float]:
     "The first rounds of EM from a draw of the posterior that takes `expected` as observed."
-    near = replace(known, statistics=added(known.statistics, expected), completions=None)
-    start = draw_networks(near, 1, np.random.default_rng(seed)).at(0)
+    near = replace(known, statistics=known.statistics + expected, completions=None)
+    start = draw_networks(near, 1, generator(seed)).at(0)
     return em(known, source, start, seed, 25, 1e-6)[1].trace
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #dc98d802
@@ -184,26 +167,32 @@ def completions(
     known: MixedPosterior, source: Source, expected: Statistics, chains: int, sweeps: int, seed: int
 ) -> Statistics:
     "The statistics of `chains` completions of all the data, each after `sweeps` sweeps."
-    rng, before = np.random.default_rng(seed), known.completions or known.statistics
-    sets = added(before, expected if known.completions else [each[None] for each in expected])
+    rng, before = generator(seed), known.completions or known.statistics.as_set()
+    sets = before + expected
     for sweep in progress(range(sweeps), "Completing"):
         drawn = draw_networks(replace(known, completions=sets), chains, rng)
-        sets = added(
-            before, source.reduce(partial(_completions, known, drawn, seed + sweep), added)
+        sets = before + source.reduce(
+            partial(completed_statistics, known.arrangement, drawn, seed + sweep), operator.add
         )
     return sets
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #579df095
 def _with(posterior: MixedPosterior, statistics: Statistics) -> MixedPosterior:
     "`posterior` with `statistics` added to its own, and to those of each completion."
-    sets = posterior.completions and added(posterior.completions, statistics)
-    statistics = added(posterior.statistics, statistics) if posterior.cases else statistics
+    sets = posterior.completions and posterior.completions + statistics
+    statistics = posterior.statistics + statistics if posterior.cases else statistics
     return replace(posterior, statistics=statistics, completions=sets)
+
+
+def _apart(posterior: MixedPosterior, source: Source) -> tuple[MixedPosterior, Source]:
+    "`posterior` after the complete rows of `source`, and a source that holds the other rows."
+    whole = source.reduce(partial(_whole_statistics, posterior.arrangement), operator.add)
+    return _with(posterior, whole), with_gaps(source) if isinstance(source, Coded) else source
 
 
 def _tallies(posterior: MixedPosterior, source: Source, seen: Statistics) -> list[Tally]:
     "The tallies behind the bounds of the discrete nodes, with those of `source` added."
-    more = [complete_tally(each) for each in seen if not isinstance(each, Moments)]
+    more = [complete_tally(each) for each in seen.tables]
     if source.gaps[source.variables.sizes > 0].any():
         parents = discrete_part(source.variables, posterior.graph)[1].parent_ids
         more = tallies(discrete_columns(source), [(*some, i) for i, some in enumerate(parents)])
@@ -212,7 +201,7 @@ def _tallies(posterior: MixedPosterior, source: Source, seen: Statistics) -> lis
 
 def _random_start(guess: MixedPosterior, rng: np.random.Generator) -> Linear:
     "Parameters drawn from `guess`, with tables kept away from 0 and 1."
-    softened = [each if isinstance(each, Moments) else each + 2 for each in guess.prior]
+    softened = replace(guess.prior, tables=[each + 2 for each in guess.prior.tables])
     return draw_networks(replace(guess, prior=softened, completions=None), 1, rng).at(0)
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #cc46a44e
@@ -232,9 +221,8 @@ def learned(
     posterior = replace(posterior, tallies=tallied, cases=cases, gaps=gaps)
     most = check_count("max_iterations", max_iterations, 1)
     tolerance = check_positive("tolerance", tolerance)
-    known = _with(posterior, source.reduce(partial(_whole_statistics, posterior.families), added))
-    rows = _split(source, True) if isinstance(source, Coded) else source
-    rng = np.random.default_rng(key)
+    known, rows = _apart(posterior, source)
+    rng = generator(key)
     blind = bool(posterior.hidden) and posterior.units is not None and cases == source.total
     restarts = check_count("restarts", 1 + 4 * blind if restarts is None else restarts, 1)
     starts = [_random_start(guess, rng) for _ in range(restarts - (not blind))]
@@ -246,10 +234,11 @@ def learned(
         notice(message, ConvergenceWarning)
     if sweeps is None:
         heavy = not blind and source.gaps.max() > cases / 5
-        sweeps = sweeps_needed(_return_trace(known, rows, expected, key) if heavy else report.trace)
+        trace = _return_trace(known, rows, expected, key) if heavy else report.trace
+        sweeps = min(math.ceil(sweeps_needed(trace) * _allowance(gaps, cases)), 400)
     sweeps = check_count("sweeps", sweeps, 1)
     if known.completions:
-        chains = len(arrays_of(known.completions[0])[0])
+        chains = known.completions.sets[0]
     elif chains is None:  # very many gaps get fewer chains, down to ten
         chains = int(np.clip(2**20 / (source.gaps.sum() * min(sweeps, 12)), 10, 40))
     sets = completions(known, rows, expected, check_count("chains", chains, 1), sweeps, key)
@@ -285,13 +274,13 @@ def update_mixed(posterior: MixedPosterior, source: Source, **options: Any) -> M
 
 
 def _finite(source: Source, seen: Statistics) -> Statistics:
-    if not all(np.isfinite(array).all() for each in seen for array in arrays_of(each)):
+    if not all(np.isfinite(array).all() for each in seen.stacked for array in arrays_of(each)):
         centre_and_scale(source)  # refuses the column that is to blame
     return seen
 
-# %% ../../nbs/5_gaussian/10_gaps.ipynb #c9a747f3
-def _completed_statistics(kin: Sequence[Family], network: Linear, rows: Coded) -> Statistics:
-    return summarised(kin, complete(network, rows, np.random.default_rng(0)))
+# %% ../../nbs/5_gaussian/10_gaps.ipynb #4f36172e
+def _filled_statistics(arrangement: Arrangement, network: Linear, rows: Coded) -> Statistics:
+    return summarised(arrangement, complete(network, rows, generator(0)))
 
 
 def quick_fit(priors: dict[str, Any], graph: Graph, source: Source, previous: Any) -> Linear:
@@ -299,9 +288,10 @@ def quick_fit(priors: dict[str, Any], graph: Graph, source: Source, previous: An
     seen = available(graph, source)
     before = before_data(source.variables, graph, **priors, source=source, seen=seen)
     if previous is not None:
-        seen = source.reduce(partial(_completed_statistics, before.families, previous), added)
-    known = _with(before, source.reduce(partial(_whole_statistics, before.families), added))
-    rows = _split(source, True) if isinstance(source, Coded) else source
+        seen = source.reduce(
+            partial(_filled_statistics, before.arrangement, previous), operator.add
+        )
+    known, rows = _apart(before, source)
     return m_step(known, em(known, rows, m_step(before, seen)[0], 0, 4, 0.1)[0])[0]
 
 

@@ -13,12 +13,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from ..engine.branches import Branches, best_states, branches
 from ..engine.coded import GAP, Coded
 from ..engine.completions import incomplete
-from ..engine.conditioning import as_cases, node_densities, with_same_gaps
+from ..engine.conditioning import as_cases, node_densities
 from ..engine.draws import tails
 from ..engine.kernels import in_threads, progress
 from ..engine.linear import Linear, by_kind
@@ -35,7 +34,7 @@ from .answers import report_sampling
 # %% ../../nbs/5_gaussian/09_rows.ipynb #dc7efd64
 def _blocks(network: Linear, rows: Coded, seed: Any, **options: Any) -> Iterator[Branches]:
     "The branches of `rows`, which become a matrix a part at a time."
-    rng, step = generator(seed), max(2**20 // len(rows.columns), 1000)
+    rng, step = generator(seed), max(3 * 2**18 // len(rows.columns), 1000)
     firsts = range(0, len(rows), step)
     for first in progress(firsts, "Answering") if len(firsts) > 1 else firsts:
         x = as_cases(rows.take(slice(first, first + step)))
@@ -81,11 +80,6 @@ def class_probabilities(network: Linear, i: int, seed: Any, others: Coded, frame
 def predictions(network: Linear, i: int, level: float, seed: Any, others: Coded, frame: Any) -> Any:
     "The mean, sd and interval of the continuous node `i` in each row of `frame`."
     rows = _without(network, i, others)
-    if same := with_same_gaps(network, rows):
-        k = np.count_nonzero(rows.gaps[:i])
-        mean, sd = same[0][k], np.full(len(rows), same[1][k] ** 0.5)
-        lower, upper = mean + ndtri(tails(level))[:, None] * sd
-        return summary_frame(mean, sd, lower, upper, frame.index)
     found, errors = np.zeros((4, len(frame))), np.zeros(len(frame))
     for block in _possible(network, rows, frame.index, seed, wanted=[i], want="variances"):
         means, variances = block.solved.x[i], block.solved.variances[i]
@@ -131,10 +125,6 @@ def with_values(rows: Coded, columns: Sequence[np.ndarray], frame: pd.DataFrame)
 # %% ../../nbs/5_gaussian/09_rows.ipynb #ee401576
 def imputed(network: Linear, method: str, seed: Any, rows: Coded, frame: Any) -> pd.DataFrame:
     "A copy of `frame`, coded as `rows`, with its gaps filled."
-    if same := with_same_gaps(network, rows):
-        means = iter(same[0])
-        pairs = zip(rows.columns, rows.gaps, strict=True)
-        return with_values(rows, [next(means) if gaps else own for own, gaps in pairs], frame)
     find = Labels(frame.columns).find
     shown = {i for i, name in enumerate(rows.variables.names) if find(name) is not None}
     lacking = [i for i in sorted(shown) if rows.gaps[i]]
@@ -142,14 +132,15 @@ def imputed(network: Linear, method: str, seed: Any, rows: Coded, frame: Any) ->
     joint = method == "joint" and len(discrete) > 1 and shown.issuperset(network.discrete)
     some = np.flatnonzero(np.any([rows.missing(i) for i in lacking], axis=0))
     gappy = rows if len(some) == len(rows) else rows.take(some)
-    solved = partial(_possible, network, gappy, frame.index[some], seed)
+    solved = partial(
+        _possible, network, gappy, frame.index if gappy is rows else frame.index[some], seed
+    )
     columns = [column.copy() if rows.gaps[i] else column for i, column in enumerate(rows.columns)]
     for block in solved(wanted=real, scopes=[] if joint else [(i,) for i in discrete]):
-        at = some[block.cases]
+        at = block.cases if gappy is rows else some[block.cases]
         for i in real:
-            columns[i][at] = np.where(
-                np.isnan(columns[i][at]), block.average(block.solved.x[i]), columns[i][at]
-            )
+            own = columns[i][at]
+            columns[i][at] = np.where(np.isnan(own), block.average(block.solved.x[i]), own)
         for i, each in zip(discrete, block.beliefs.posteriors, strict=False):
             columns[i][at] = block.average(each).argmax(axis=1)
     for block in solved(fill="max") if joint else ():

@@ -20,8 +20,8 @@ from ..engine.errors import InputError, check_positive, listing
 from ..engine.families import FamilyScore
 from ..engine.kernels import in_threads
 from ..engine.linear import Linear, discrete_columns
-from ..engine.mixed_posterior import added
 from ..engine.moments import Seen, distinct, outer, units
+from ..engine.stacks import added
 from ..engine.variables import Variables
 from .bge import BGe
 from bayesnb.gaussian.priors import (
@@ -91,8 +91,8 @@ def _seen(keys: Sequence[Key], rows: Coded) -> list[Seen]:
     unions = _unions(keys, rows.variables.sizes, min(len(rows) // 80, 2048))
 
     def one_pass(union: Key) -> list[tuple[Key, Seen]]:
+        fine = Seen.of(rows, *union)
         with np.errstate(over="ignore", invalid="ignore"):
-            fine = Seen.of(rows, *union)
             return [(key, fine.by([*map(union[0].index, key[0])])) for key in unions[union]]
 
     passes = in_threads(one_pass, list(unions)) if len(rows) > 2000 else map(one_pass, unions)

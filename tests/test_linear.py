@@ -425,3 +425,20 @@ def test_a_wide_triangle_among_rows_of_zeros(spoilt):
     upper[150, 7] = spoilt
     rows = np.insert(upper, [1, 200], 0, axis=0)
     np.testing.assert_allclose(triangle(rows), np.linalg.cholesky(rows.T @ rows).T, atol=1e-11)
+
+
+@pytest.mark.parametrize("term", ["g", "C(g)", "C(`the g`, contr.sum)", "C(Q('the g'))"])
+@pytest.mark.parametrize("levels", [["NA", "EU", "?"], ["Aa", "aa", "AA"], ["01", "1.10", "1.1"]])
+def test_a_fit_reads_a_file_with_its_own_levels(tmp_path, term, levels):
+    frame, path = simulated(), tmp_path / "rows.csv"
+    frame["g"] = frame["the g"] = np.resize(levels, len(frame))
+    frame.to_csv(path, index=False)
+    formula = f"y ~ a + {term}"
+    fit, glm = bn.regress(formula, frame), bn.glm(formula, frame, "gaussian", method="laplace")
+    for model in (fit, glm, bn.select_models(formula, frame), bn.compare_models([fit])):
+        same(model.predict(path), model.predict(frame))
+    for model in (fit, glm):
+        same(model.update(path).summary(), model.update(frame).summary())
+        np.testing.assert_allclose(model.predict_draws(path), model.predict_draws(frame))
+    np.testing.assert_allclose(fit.predictive(path).location, fit.predictive(frame).location)
+    assert fit.loo(path).elpd == pytest.approx(fit.loo().elpd)

@@ -29,10 +29,10 @@ from ..engine.kernels import in_threads, progress
 from ..engine.observations import number
 from ..engine.pareto import K_AT_MOST
 from ..engine.partitions import Frames
-from ..engine.regression_rows import labelled, to_predict
+from ..engine.regression_rows import frames_for, to_predict
 from ..engine.responses import Totals, extended, hold, widened
 from ..engine.seeds import generator, stream_key
-from ..engine.sources import as_frame, as_frames
+from ..engine.sources import as_frame
 from ..engine.summaries import Loo
 from ..engine.triangles import triangle
 from ..regression import glm_checks as checks
@@ -166,7 +166,7 @@ class GLM(Approximation):
 
         A new level of a factor adds a coefficient, and the prior is then made afresh for all rows.
         """
-        return _updated(self, as_frames(labelled(more), **read_options), generator(seed))
+        return _updated(self, frames_for([self.design], more, **read_options), generator(seed))
 
     @cached_property
     @steady_arithmetic()
@@ -285,11 +285,7 @@ def _plot_check(fit: GLM, ax: Any, rng: np.random.Generator) -> Any:
 def _refitted(fit: GLM, case: int, rng: np.random.Generator) -> float:
     "log p(y_i | the rest) as a ratio of evidences. An `InputError` if the rest have no posterior."
     model, rest = fit.passes.model, checks.without(fit._target.blocks, case)
-    Z = (
-        np.vstack([block.lifted(triangle(block.Zt.T)) for block in rest])
-        if rest
-        else np.zeros((1, model.k))
-    )
+    Z = np.vstack([block.lifted(triangle(block.Zt.T)) for block in rest] or [np.zeros(model.k)])
     if not Z.any() or np.linalg.cond(np.vstack([Z / np.linalg.norm(Z), model.normal[0]])) > 1e7:
         raise InputError("The other rows leave a coefficient undetermined.")
     method = Method("laplace" if fit.method == "laplace" else "mcmc")

@@ -29,7 +29,7 @@ from ..engine.partitions import Parts
 from bayesnb.engine.regression_rows import (
     ATTACHED,
     View,
-    labelled,
+    frames_for,
     new_cases,
     some_rows,
     to_predict,
@@ -93,7 +93,7 @@ def _updated(fit: "LinearFit", parts: Parts) -> "LinearFit":
 
 def _like_the_first(design: Design, data: Any, weights: Any = None, **options: Any) -> Parts:
     "The columns of `data` in parts, if it has its weights where the first fit had them."
-    frames, extras = with_weights(data, weights, **options)
+    frames, extras = with_weights(frames_for([design], data, **options), weights)
     first = design.extras.get("weights")
     if extras and extras != design.extras:
         how = f"reads them from {first!r}" if first else "has none"
@@ -186,7 +186,7 @@ class LinearFit:
 
     def predictive(self, new: Any, kind: str = "observation") -> StudentT:
         "The t distributions behind `predict`: their `location`, `scale` and `df`."
-        values = new_cases(self.design, as_frame(labelled(new)), kind)
+        values = new_cases(self.design, as_frame(to_predict([self.design], new)), kind)
         return linear_rows.distributions(self.design, self.belief, kind, values)
 
     def sample(self, n: int, seed: int = 0) -> pd.DataFrame:
@@ -200,7 +200,7 @@ class LinearFit:
         self, new: Any, kind: str = "observation", draws: int = 4000, seed: int = 0
     ) -> np.ndarray:
         "Joint draws for the rows of `new`: an array with a row per draw and a column per case."
-        values = new_cases(self.design, as_frame(labelled(new)), kind)
+        values = new_cases(self.design, as_frame(to_predict([self.design], new)), kind)
         draws = check_count("draws", draws)
         size = draws * (len(values) + len(self.design.columns))
         check_limit("numbers", size, MAX_DRAWN_CELLS, "Ask for fewer draws or rows.")

@@ -269,9 +269,8 @@ def read_design(
     while (survey := survey_of(factors.values(), states, parts)).lessons:
         states |= {key: _learned(lesson, factors) for key, lesson in survey.lessons.items()}
     if not survey.n:
-        raise InputError(
-            "There are no rows to fit. " + (_report_gaps(survey) if survey.gaps else "")
-        )
+        why = _report_gaps(survey) if survey.gaps else ""
+        raise InputError(f"There are no rows to fit. {why}")
     for name, text in extras.items():
         if survey.levels[text] is not None:
             raise InputError(f"{name} must be numbers, but {text!r} holds labels.")

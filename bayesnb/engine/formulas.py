@@ -46,9 +46,8 @@ def _most_terms(tree: object, columns: int) -> float:
         nodes += node.args if isinstance(node, ASTNode) else []
     counts: dict[int, float] = {}
     for node in reversed(nodes):
-        args, symbol = (
-            ([*node.args], node.operator.symbol) if isinstance(node, ASTNode) else ([], "")
-        )
+        args = [*node.args] if isinstance(node, ASTNode) else []
+        symbol = node.operator.symbol if isinstance(node, ASTNode) else ""
         sizes = [counts[id(arg)] for arg in args]
         if symbol in ("**", "^") and str(args[1]).isdecimal():
             count = max(sizes[0] ** min(int(str(args[1])), 20), int(str(args[1])))

@@ -35,9 +35,8 @@ def nodes(law: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
     z, weights = _bell(count)
     if count > 801 and isinstance(law, Law) and law.name in _STRETCH and law.args[0] >= 1:
         stretch, back = _STRETCH[law.name]
-        if (knots := nodes(law, 801)[0]).min() > 0 and (
-            law.name != "beta" or knots[-1] < 1 - 1e-12
-        ):
+        knots = nodes(law, 801)[0]
+        if knots.min() > 0 and (law.name != "beta" or knots[-1] < 1 - 1e-12):
             spline = scipy.interpolate.CubicSpline(_bell(801)[0], stretch(knots))
             return back(spline(z)), weights
     points = np.concatenate([law.ppf(ndtr(z[: count // 2])), law.isf(ndtr(-z[count // 2 :]))])

@@ -43,9 +43,8 @@ def fit_subsets(space: Space, models: np.ndarray) -> list[Fits]:
     rows = np.vstack([rows, np.zeros(len(space.upper))]).T
     for k in np.unique(sizes):
         alike = np.flatnonzero(sizes == k)
-        for places in np.array_split(
-            alike, min(len(alike), 1 + len(alike) * k * rows.shape[1] // 10**6)
-        ):
+        batches = min(len(alike), 1 + len(alike) * k * rows.shape[1] // 10**6)
+        for places in np.array_split(alike, batches):
             columns = np.nonzero(used[places])[1].reshape(len(places), k)
             upper = np.asarray(np.linalg.qr(rows[np.insert(columns, k, -1, axis=1)].mT, mode="r"))
             inverses = np.linalg.inv(upper[:, :k, :k])

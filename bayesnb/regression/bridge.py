@@ -33,9 +33,8 @@ def balance(of_posterior: np.ndarray, of_proposal: np.ndarray) -> Estimate:
             "draws. Ask for more draws, or compare models by leave-one-out prediction."
         )
     variance = first.var() / first.mean() ** 2 / ess_mean(first)
-    return Estimate(
-        log_z, float(np.sqrt(variance + second.var() / second.mean() ** 2 / second.size))
-    )
+    variance += second.var() / second.mean() ** 2 / second.size
+    return Estimate(log_z, float(np.sqrt(variance)))
 
 # %% ../../nbs/3_regression/12_bridge.ipynb #e1315417
 def bridge_evidence(

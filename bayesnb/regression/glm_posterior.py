@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -91,9 +92,7 @@ def points_of(model: Model, values: np.ndarray) -> np.ndarray:
 
 def held_blocks(model: Model, cases: list[Cases]) -> tuple[Block, ...]:
     "`cases` in the model's coordinates. It empties the list, so that no row is held twice."
-    waiting = dict(
-        enumerate(block for some in in_threads(partial(cut, model.k), cases) for block in some)
-    )
+    waiting = dict(enumerate(chain(*in_threads(partial(cut, model.k), cases))))
     cases.clear()
     return tuple(in_threads(lambda i: waiting.pop(i).moved(model.coordinates), list(waiting)))
 
@@ -205,9 +204,8 @@ class Passes:
         if self.frames is None:
             size = len(self.held) // 16 + 1
             groups = [self.held[i : i + size] for i in range(0, len(self.held), size)]
-            return reduce(
-                merge, in_threads(lambda some: reduce(merge, map(statistic, some)), groups)
-            )
+            totals = in_threads(lambda some: reduce(merge, map(statistic, some)), groups)
+            return reduce(merge, totals)
         merge = partial(_unless_empty, merge)
         return self.frames.reduce(partial(_on_frame, self.model, statistic, merge), merge)
 

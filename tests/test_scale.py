@@ -13,6 +13,7 @@ import bayesnb as bn
 from bayesnb.engine import completions, partitions, reading, set_terms, sources
 from bayesnb.engine.errors import InputError
 from bayesnb.engine.sources import Remote, as_source
+from bayesnb.engine.streams import Surveyed
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -87,13 +88,15 @@ def spread(request, tmp_path, monkeypatch):
 def passes(monkeypatch):
     """Grows by one for each pass over data that is not in memory."""
     made = []
-    for kind in (partitions.Spread, partitions.Streamed):
+    ways = (partitions.Spread, "reduce"), (partitions.Streamed, "reduce"), (Surveyed, "_survey")
+    for kind, name in ways:
+        one_pass = getattr(kind, name)
 
-        def counted(self, statistic, merge, reduce=kind.reduce):
+        def counted(self, statistic, merge, one_pass=one_pass):
             made.append(statistic)
-            return reduce(self, statistic, merge)
+            return one_pass(self, statistic, merge)
 
-        monkeypatch.setattr(kind, "reduce", counted)
+        monkeypatch.setattr(kind, name, counted)
     return made
 
 
@@ -129,7 +132,7 @@ def test_the_work_is_done_by_both_workers(client):
 def test_fit_and_score(spread, passes):
     data = spread(TABLE)
     assert_same_network(bn.fit(DAG, data), bn.fit(DAG, TABLE))
-    assert len(passes) <= 3  # the spelling of text in a file, the census, the counts
+    assert len(passes) <= 2  # the census and the counts
     assert_same_network(bn.fit(MIXED, data), bn.fit(MIXED, TABLE))
     for dag in (DAG, MIXED):
         assert bn.score(dag, data) == pytest.approx(bn.score(dag, TABLE), rel=1e-11)
@@ -236,7 +239,7 @@ def test_a_streamed_file_is_kept_once_coded(tmp_path, monkeypatch, passes):
     monkeypatch.setattr(reading, "HELD_CELLS", 100)
     TABLE.to_parquet(tmp_path / "table.parquet")
     assert_same_network(bn.learn(tmp_path / "table.parquet"), bn.learn(TABLE))
-    assert len(passes) == 3
+    assert len(passes) == 2
 
 
 def dies_once(marker, frame):

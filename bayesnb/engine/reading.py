@@ -42,6 +42,7 @@ from bayesnb.engine.sheets import (
     read_options,
     readable,
 )
+from .streams import Steps, Surveyed
 from .variables import label_key
 
 # %% ../../nbs/engine/reading.ipynb #14056318
@@ -110,9 +111,9 @@ def _in_pandas(column: pa.Array, text: Any) -> Any:
         return pd.array(column, text)
     return column.to_pandas().array
 
-# %% ../../nbs/engine/reading.ipynb #a317ce99
+# %% ../../nbs/engine/reading.ipynb #c924f47e
 def _arrays(
-    sheet: Sheet, options: Options, readings: dict[str, Reading], compact: bool, part: _Part
+    sheet: Sheet, options: Options, compact: bool, readings: dict[str, Reading], part: _Part
 ) -> dict[str, Any]:
     text, usual = pd.Index([""]).dtype, options.missing_values is Options.missing_values
 
@@ -133,11 +134,11 @@ def _arrays(
     with readable("The file", ValueError, OverflowError, KeyError):  # such as a date past 9999
         return _each(array, part.names, len(part.index))
 
-# %% ../../nbs/engine/reading.ipynb #a43b0c21
+# %% ../../nbs/engine/reading.ipynb #2c3355b1
 def _finished(
-    sheet: Sheet, options: Options, readings: dict[str, Reading], compact: bool, part: _Part
+    sheet: Sheet, options: Options, compact: bool, readings: dict[str, Reading], part: _Part
 ) -> Part:
-    arrays = _arrays(sheet, options, readings, compact, part)
+    arrays = _arrays(sheet, options, compact, readings, part)
     if compact:
         return Columns(part.index, arrays)
     return pd.DataFrame(arrays, pd.RangeIndex(part.start, part.start + len(part.index)), copy=False)
@@ -194,15 +195,16 @@ def _load(sheet: Sheet, options: Options, compact: bool, names: Sequence[Any]) -
     parts = Streamed(lambda: _numbered(sheet.read(names))).through(partial(_part, sheet, options))
     room = {None: HELD_CELLS, True: 0, False: math.inf}[options.stream]
     held, whole = _hold(rest := iter(parts), room, compact)
-    surveys = {}
-    if not sheet.typed or sheet.text.intersection(names):
-        first = Streamed(lambda: iter(held) if whole else chain(_drained(held), rest))
-        surveys = first.reduce(partial(_surveys, sheet.typed), _merge)
-    finish = partial(_finished, sheet, options, decide(surveys, sheet, options), compact)
-    if not whole:
-        return parts.through(finish)
-    done: list[Any] = list(map(finish, _drained(held)))
-    return Streamed(done.__iter__) if compact and len(done) > 1 else Held(_stacked(done))
+    decided = partial(decide, sheet=sheet, options=options)
+    finish = partial(_finished, sheet, options, compact)
+    steps = Steps(partial(_surveys, sheet.typed), _merge, decided, finish)
+    if whole:
+        readings = decided(reduce(steps.merge, map(steps.survey, held)))
+        done: list[Any] = [finish(readings, part) for part in _drained(held)]
+        return Streamed(done.__iter__) if compact and len(done) > 1 else Held(_stacked(done))
+    if sheet.typed and not sheet.text.intersection(names):
+        return parts.through(partial(finish, {}))
+    return Surveyed(parts, chain(_drained(held), rest), steps)
 
 # %% ../../nbs/engine/reading.ipynb #000dcae7
 def open_frames(source: Any, options: Options, compact: bool = False) -> Frames:

@@ -13,7 +13,7 @@ import bayesnb as bn
 from bayesnb.engine import completions, partitions, reading, set_terms, sources
 from bayesnb.engine.errors import InputError
 from bayesnb.engine.sources import Remote, as_source
-from bayesnb.engine.streams import Surveyed
+from bayesnb.engine.streams import Guessing
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -88,7 +88,7 @@ def spread(request, tmp_path, monkeypatch):
 def passes(monkeypatch):
     """Grows by one for each pass over data that is not in memory."""
     made = []
-    ways = (partitions.Spread, "reduce"), (partitions.Streamed, "reduce"), (Surveyed, "_survey")
+    ways = (partitions.Spread, "reduce"), (partitions.Streamed, "reduce"), (Guessing, "_survey")
     for kind, name in ways:
         one_pass = getattr(kind, name)
 

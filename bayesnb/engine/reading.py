@@ -23,9 +23,9 @@ from .coding import Split, for_columns, split_dictionary
 from .errors import InputError
 from .opening import is_file, open_sheet
 from bayesnb.engine.partitions import (
-    Columns,
     Frames,
     Held,
+    NamedArrays,
     Part,
     Parts,
     Streamed,
@@ -42,7 +42,7 @@ from bayesnb.engine.sheets import (
     read_options,
     readable,
 )
-from .streams import Steps, Surveyed
+from .streams import Guessing, Steps
 from .variables import label_key
 
 # %% ../../nbs/engine/reading.ipynb #14056318
@@ -140,7 +140,7 @@ def _finished(
 ) -> Part:
     arrays = _arrays(sheet, options, compact, readings, part)
     if compact:
-        return Columns(part.index, arrays)
+        return NamedArrays(part.index, arrays)
     return pd.DataFrame(arrays, pd.RangeIndex(part.start, part.start + len(part.index)), copy=False)
 
 # %% ../../nbs/engine/reading.ipynb #e2692e04
@@ -160,7 +160,7 @@ def _room(part: _Part, compact: bool) -> float:
     coded = (c for c in texts if compact and c.positions is not None and len(c.index) > 1000)
     labels = sum(not (c.quick(".") or c.quick(",")) for c in coded)
     cells = len(part.index) * (len(part.names) - 7 / 8 * labels)
-    return max(cells, sum(c.texts.nbytes for c in texts) / 8)
+    return max(cells, sum(c.texts.get_total_buffer_size() for c in texts) / 8)
 
 
 def _hold(parts: Iterator[_Part], room: float, compact: bool) -> tuple[deque[_Part], bool]:
@@ -204,13 +204,13 @@ def _load(sheet: Sheet, options: Options, compact: bool, names: Sequence[Any]) -
         return Streamed(done.__iter__) if compact and len(done) > 1 else Held(_stacked(done))
     if sheet.typed and not sheet.text.intersection(names):
         return parts.through(partial(finish, {}))
-    return Surveyed(parts, chain(_drained(held), rest), steps)
+    return Guessing(parts, chain(_drained(held), rest), steps)
 
 # %% ../../nbs/engine/reading.ipynb #000dcae7
 def open_frames(source: Any, options: Options, compact: bool = False) -> Frames:
     """The table in the file `source`, in parts.
 
-    `compact` is for coding: the parts are `Columns`, whose rows are labelled by their lines.
+    `compact` is for coding: the parts are `NamedArrays`, whose rows are labelled by their lines.
     """
     sheet = open_sheet(source, options)
     if not sheet.names:

@@ -278,3 +278,11 @@ def test_a_long_column_of_names_is_judged_by_its_start():
     names = pd.Series(np.arange(600_000)).astype(str).radd("P").mask(lambda s: s.index == 5)
     with pytest.warns(Notice, match="'who' .it has more than 50,000 labels"):
         assert as_source(pd.DataFrame({"who": names, "a": True})).variables.names == ("a",)
+
+
+def test_only_the_columns_used_are_taken_from_polars():
+    pl = pytest.importorskip("polars")
+    broken = pl.col("a").cast(pl.Int64).alias("broken")  # an error, if it is computed
+    lazy = pl.LazyFrame({"a": ["x", "y", "?"], "^a$": [1, 2, 1]}).with_columns(broken)
+    source = as_source(lazy, columns=["^a$", "a"], missing_values=["?"])
+    assert source.variables.states == ((1, 2), ("x", "y")) and list(source.gaps) == [0, 1]

@@ -269,3 +269,11 @@ def test_a_worker_is_lost_with_the_parts_that_it_holds(client, passes, monkeypat
     monkeypatch.setattr(partitions.Spread, "reduce", losing)
     assert_same_network(bn.learn(on_cluster(TABLE[DISCRETE])), bn.learn(TABLE[DISCRETE]))
     assert lost and lost[0] not in client.scheduler_info()["workers"]
+
+
+def test_a_file_that_is_held_is_parsed_once(tmp_path, monkeypatch):
+    path, loads, load = tmp_path / "table.csv", [], reading._load
+    pd.DataFrame({"x": [1.0, 2, 3, 4, 5], "y": [0, 1, 0, 1, 1], "z": 1}).to_csv(path, index=False)
+    monkeypatch.setattr(reading, "_load", lambda *args: loads.append(args[-1]) or load(*args))
+    bn.glm("y ~ x", path, method="laplace").update(path)
+    assert loads == [("x", "y")] * 2

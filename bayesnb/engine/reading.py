@@ -10,7 +10,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -217,7 +217,8 @@ def open_frames(source: Any, options: Options, compact: bool = False) -> Frames:
         raise InputError(f"{source} has no columns.")
     for name in options.text:
         find_columns(sheet.names, [name])
-    return Frames(sheet.names, partial(_load, sheet, options, compact))
+    load = lru_cache(1)(partial(_load, sheet, options, compact))  # for a caller that selects twice
+    return Frames(sheet.names, load)
 
 # %% ../../nbs/engine/reading.ipynb #0adb59a5
 def read_table(path: Any, *, columns: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:

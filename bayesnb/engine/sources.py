@@ -9,7 +9,7 @@ __all__ = ['KEPT_BYTES', 'as_frames', 'as_frame', 'decode', 'as_source', 'map_co
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -22,7 +22,7 @@ from .coded import Coded, Remote, Source, mapped
 from .coding import Split, all_gaps, split, to_column
 from .errors import InputError, check_choice, listing
 from .opening import is_file
-from .partitions import Frames, Held, Parts, Spread
+from .partitions import Frames, Held, Parts, Spread, find_columns
 from .reading import open_frames, read_table, without
 from .requests import Request, code_part, request_known, request_new, splits_of
 from .settling import extended, first_pass, held_census, settle
@@ -41,9 +41,6 @@ def _is_a(data: Any, module: str, *classes: str) -> bool:
 def _in_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
-    if _is_a(data, "polars", "DataFrame", "LazyFrame"):
-        polars = sys.modules["polars"]
-        return data.lazy().cast({polars.Categorical: polars.String}).collect().to_pandas()
     if isinstance(data, pa.Table | pa.RecordBatch):
         return data.to_pandas()
     if isinstance(data, Coded) and data.weights is None:
@@ -58,6 +55,12 @@ def _in_pandas(data: Any) -> pd.DataFrame:
         return pd.DataFrame(data)
     except ValueError as error:
         raise InputError(f"The data is not a table: {error}. Pass a DataFrame.") from None
+
+
+def _from_polars(lazy: Any, columns: Sequence[Label], names: Sequence[Label]) -> Held:
+    polars = sys.modules["polars"]
+    chosen = lazy.select(polars.nth(find_columns(columns, names)))  # it takes ^a$ for a pattern
+    return Held(chosen.cast({polars.Categorical: polars.String}).collect().to_pandas())
 
 
 def _spread(collection: Any, names: Sequence[Label]) -> Spread:
@@ -86,6 +89,10 @@ def as_frames(data: Any, **options: Any) -> Frames:
     if _is_a(data, "dask.dataframe", "DataFrame"):
         data = data.map_partitions(mask, meta=data._meta) if mask else data
         return Frames(tuple(data.columns), partial(_spread, data), data)
+    if _is_a(data, "polars", "DataFrame", "LazyFrame"):
+        columns = tuple(data.lazy().collect_schema())
+        load = lru_cache(1)(partial(_from_polars, data.lazy(), columns))
+        return Frames(columns, (lambda names: load(names).through(mask)) if mask else load)
     frame = mask(_in_pandas(data)) if mask else _in_pandas(data)
     return Frames(tuple(names_of(frame.columns)), lambda names: Held(frame))
 

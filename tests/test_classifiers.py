@@ -71,3 +71,17 @@ def test_the_tree_is_the_one_that_exact_search_finds(seed):
     best = bn.search(rows, "exact", required=required, max_parents=2)
     assert set(required) <= set(tree.arcs) and max(map(len, tree.parent_ids)) <= 2
     assert bn.score(tree, rows) == pytest.approx(bn.score(best, rows), abs=1e-6)
+
+
+def test_a_second_fit_forgets_the_first_ones_names_and_bad_classes_are_refused():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "b"])
+    y = np.arange(30) % 2
+    model = bn.NaiveBayes().fit(X, y)
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(X.rename(columns={"a": "c"}))
+    assert not hasattr(model.fit(X.to_numpy(), y), "feature_names_in_")
+    with pytest.raises(bn.InputError, match="30 rows and y has 29"):
+        model.fit(X, y[1:])
+    with pytest.raises(bn.InputError, match="row 3 has no class"):
+        model.fit(X, pd.Series(y).astype(str).mask(np.arange(30) == 3))

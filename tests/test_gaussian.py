@@ -544,3 +544,69 @@ def test_a_discretiser_quietly_cuts_the_columns_that_a_table_has():
     assert found.to_dict("list") == {"length": ["(-inf, 1]", "(1, inf)"], "island": ["a", "b"]}
     with pytest.raises(bn.InputError, match="'detph'"):
         cutter.transform(pd.DataFrame({"length": [0.5], "detph": [1.5]}))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_family_is_fitted_the_same_alone_and_among_wider_ones(seed):
+    rng = np.random.default_rng(seed)
+    truth = random_network(rng, 2, 12, 0.6)
+    rows = truth.sample([6, 40, 400][seed % 3], seed=seed)
+    whole = bn.fit(truth.dag, rows)
+    for node in rows.select_dtypes(float):
+        alone = bn.fit(bn.DAG([(p, node) for p in truth.dag.parents(node)], [node]), rows)
+        assert np.allclose(whole.equation(node), alone.equation(node), rtol=1e-6)
+
+
+def partly_shown(n, share, seed=0):
+    rng = np.random.default_rng(seed)
+    x, e = rng.normal(size=(2, n))
+    return pd.DataFrame({"x": np.where(rng.permutation(n) < share * n, x, np.nan), "y": x + e})
+
+
+def test_updates_with_one_seed_do_not_repeat_their_noise():
+    rows, spreads = partly_shown(2000, 0.5), []
+    for step in 0, 1:
+        net = bn.fit(bn.DAG([("x", "y")]), rows[:100], chains=300)
+        for k in range(1, 20):
+            net = net.update(rows[100 * k : 100 * k + 100], seed=k * step)
+        spreads.append(net.coefficients("y").sd.mean())
+    assert np.isclose(*spreads, rtol=0.07)
+
+
+def test_chains_run_long_enough_when_a_parent_shows_few_values():
+    def spread(**options):
+        tables = (partly_shown(60, 0.1, seed) for seed in range(6))
+        fits = (bn.fit(bn.DAG([("x", "y")]), rows, chains=600, **options) for rows in tables)
+        return np.mean([np.ptp(net.coefficients("y").loc["x", ["lower", "upper"]]) for net in fits])
+
+    # From seed to seed these move by 2%. With only the sweeps that EM suggests, the ratio is 0.87.
+    assert spread() > 0.93 * spread(sweeps=250)
+
+
+def test_a_discretiser_copies_the_rest_of_a_table_as_it_is():
+    notes = pd.Series(list("abcd"), dtype=object)
+    table = pd.DataFrame({"note": notes, "x": [0.5, 1.5, 2.5, np.nan], "n": 1}).set_axis([7] * 4)
+    table.attrs["source"] = "invented"
+    cut = bn.Discretiser({"x": [1, 2]}).transform(table)
+    pd.testing.assert_frame_equal(cut.drop(columns="x"), table.drop(columns="x"))
+    kind = pd.CategoricalDtype(["(-inf, 1]", "(1, 2]", "(2, inf)"], ordered=True)
+    assert cut.x.dtype == kind and cut.x.cat.codes.tolist() == [0, 1, 2, -1]
+    cut.iloc[0, 2] = 5
+    assert cut.attrs == table.attrs and (table.n == 1).all()
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_a_late_state_is_as_if_it_had_been_declared(gaps):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(80, 3)), columns=list("xyz"))
+    rows = rows.assign(g=rng.choice(["a", "b"], 80), h=rng.choice(["u", "v"], 80))
+    early, late = rows.mask(rng.random(rows.shape) < gaps), rows.assign(h=["u", "w"] * 40)
+    dag = bn.DAG([("g", "h"), ("g", "y"), ("h", "y"), ("x", "y"), ("h", "z")])
+    declared = early.astype({"h": pd.CategoricalDtype(["u", "v", "w"])})
+    surprised, forewarned = (bn.fit(dag, first).update(late) for first in (early, declared))
+    tolerance = 0.05 if gaps else 1e-12  # EM gives a declared state some of the gaps
+    for node in "xy":
+        means = (net.equation(node).Intercept for net in (surprised, forewarned))
+        assert np.allclose(*means, atol=tolerance)
+    assert np.allclose(surprised.cpt("h"), forewarned.cpt("h"), atol=tolerance)
+    assert np.isfinite(surprised.coefficients("z")[["lower", "upper"]]).all(axis=None)

@@ -25,41 +25,65 @@ from ..networks.classification import best_tree, class_arcs
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
-    from sklearn.utils import check_array, check_consistent_length, column_or_1d
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils import check_array, column_or_1d
     from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import validate_data
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "The classifiers need scikit-learn: pip install scikit-learn"
     ) from error
 
-# %% ../../nbs/reference/classifiers.ipynb #14321da1
-def _as_table(X: Any) -> pd.DataFrame:
-    "The features `X`, which may be an array, as a DataFrame."
-    if isinstance(X, str | os.PathLike) or hasattr(X, "columns"):
-        X = as_frame(X)
-    else:
+# %% ../../nbs/reference/classifiers.ipynb #8610c1e2
+def _as_table(X: Any, known: Variables | None = None) -> pd.DataFrame:
+    "The features `X`, which may be an array, as a DataFrame. A file may hold the `known` states."
+    if not isinstance(X, str | os.PathLike) and not hasattr(X, "columns"):
         X = pd.DataFrame(check_array(X, dtype=None, order="F", ensure_all_finite=False), copy=False)
-    return (
-        X.infer_objects()
-        if any(own.dtype == object for own in arrays_of(X, X.columns.tolist()))
-        else X
-    )
+    elif not isinstance(X, pd.DataFrame):
+        X = as_frame(X, known=known)
+    untyped = any(own.dtype == object for own in arrays_of(X, X.columns.tolist()))
+    return X.infer_objects() if untyped else X
 
 
-def _classes(y: Any, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _classes(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
     "The position of each row's class among the sorted classes, and those classes."
-    plain = isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biu"
-    y = y if plain else column_or_1d(y, warn=True)
-    check_consistent_length(features, y)
-    codes, classes = pd.factorize(y, sort=True)
-    if (codes < 0).any():
+    if y is None:
+        raise InputError("A classifier requires y to be passed, but the target y is None.")
+    y = y if isinstance(y, np.ndarray) and y.ndim == 1 else column_or_1d(y, warn=True)
+    if len(y) != rows:
+        raise InputError(f"X has {rows} rows and y has {len(y)}. Give one class for each row.")
+    if whole := y.dtype.kind in "biu":
+        codes = (classes := np.unique(y)).searchsorted(y)
+    else:  # text sorts slowly
+        codes, classes = pd.factorize(y, sort=True)
+    if codes.min(initial=0) < 0:
         raise InputError(f"Input y contains NaN: row {codes.argmin()} has no class.")
-    check_limit("classes", len(classes), MAX_STATES, "Merge rare classes.")
-    labels = y.dtype.kind in "biu" or all(isinstance(each, str) for each in classes)
-    if not labels or 2 * len(classes) > len(y):  # `y` may be a measurement
+    labels = whole or all(isinstance(each, str) for each in classes)
+    if not labels or 2 * len(classes) > rows:  # `y` may be a measurement
         check_classification_targets(codes if labels else y)
+    check_limit("classes", len(classes), MAX_STATES, "Merge rare classes.")
     return codes.astype(np.min_scalar_type(-len(classes) - 1)), classes
+
+# %% ../../nbs/reference/classifiers.ipynb #80d495ba
+def _unused(name: Label, columns: list[Label]) -> Label:
+    "A name for the class that none of `columns` has."
+    name = "class" if name is None else name
+    return _unused(f"{name}_", columns) if name in columns else name
+
+
+def _with_class(rows: Any, name: Label, classes: np.ndarray, codes: np.ndarray) -> Coded:
+    "The coded features `rows`, followed by the class."
+    names, states = (*rows.variables.names, name), (*rows.variables.states, tuple(classes.tolist()))
+    return Coded(Variables(names, states), (*rows.columns, codes), left_out=rows.left_out)
+
+
+def _matched(model: BaseEstimator, X: pd.DataFrame, columns: list[Label]) -> pd.DataFrame:
+    "`X` with the `columns` of the fit: matched by name if it has them all, or else by position."
+    if (found := X.columns.tolist()) == columns:
+        return X
+    if Counter(found) == Counter(columns):
+        return X[columns]
+    return validate_data(model, X, reset=False, skip_check_array=True).set_axis(columns, axis=1)
 
 # %% ../../nbs/reference/classifiers.ipynb #b905b49d
 class _Classifier(ClassifierMixin, BaseEstimator):
@@ -67,47 +91,30 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     discrete: Sequence[Label]
     continuous: Sequence[Label]
     seed: int
-    _columns: list[Label]
 
     def _graph(self, source: Source) -> DAG:
         raise NotImplementedError
 
-    def _features(self, X: Any) -> pd.DataFrame:
-        "`X`, checked against the columns of the fit and given their names."
-        X = _as_table(X)
-        found = X.columns.tolist()
-        if found == self._columns:
-            return X
-        if Counter(found) == Counter(self._columns):
-            return X[self._columns]
-        validate_data(self, X, reset=False, skip_check_array=True)
-        return X.set_axis(self._columns, axis=1)
-
     def fit(self, X: Any, y: Any) -> Self:
         "Learn from the features `X` and the classes `y`."
-        features = validate_data(self, _as_table(X), skip_check_array=True)
-        if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        self._columns = features.columns.tolist()
-        self.target_ = "class" if getattr(y, "name", None) is None else y.name
-        while self.target_ in self._columns:
-            self.target_ = f"{self.target_}_"
-        codes, self.classes_ = _classes(y, features)
+        features = _as_table(X)
+        self._columns, self.n_features_in_ = features.columns.tolist(), features.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in self._columns):
+            self.feature_names_in_ = np.array(self._columns, object)
+        codes, self.classes_ = _classes(y, len(features))
+        self.target_ = _unused(getattr(y, "name", None), self._columns)
         discrete = [name for name in self.discrete if name != self.target_]
-        rows: Any = as_source(features, discrete=discrete, continuous=self.continuous)
-        names, states = rows.variables.names, rows.variables.states
-        variables = Variables((*names, self.target_), (*states, tuple(self.classes_.tolist())))
-        source = Coded(variables, (*rows.columns, codes), left_out=rows.left_out)
-        problem = Problem.read(source, self.precision, {"seed": self.seed})
-        self.network_ = problem.fit(self._graph(source))
+        rows = as_source(features, discrete=discrete, continuous=self.continuous)
+        source = _with_class(rows, self.target_, self.classes_, codes)
+        self.network_ = Problem(source, self.precision, seed=self.seed).fit(self._graph(source))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         "The probability of each of `classes_`, for each row of `X`."
-        check_is_fitted(self)
-        features = self._features(X)
+        if not hasattr(self, "network_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
+        features = _matched(self, _as_table(X, self.network_.variables), self._columns)
         found = self.network_.predict_proba(self.target_, features, unseen="gaps")
         return found.to_numpy(copy=True)
 

@@ -241,7 +241,7 @@ class MixedNetwork(Network):
         self, data: Any, n: int = 5, seed: Any = 0, **read_options: Any
     ) -> list[pd.DataFrame]:
         "`n` copies of `data`, each with its gaps drawn under its own draw of the parameters."
-        rng, frame = generator(seed), sources.as_frame(data, **read_options)
+        rng, frame = generator(seed), sources.as_frame(data, known=self.variables, **read_options)
         drawn = self._drawn("imputations", check_count("n", n, 1), rng)
         return rows.imputations(drawn, frame, rng)
 

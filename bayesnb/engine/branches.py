@@ -31,7 +31,7 @@ from .conditioning import Conditional, condition
 from .junction import Beliefs, Likelihood
 from .kernels import progress
 from .linear import Linear
-from .moments import outer
+from .moments import outer, run_starts
 from .seeds import generator
 
 MAX_BRANCHES = 2**16
@@ -149,7 +149,7 @@ def _solve(batch: _Batch, cases: slice, rng: np.random.Generator, **options: Any
     logs[drawn] = guide - math.log(batch.most)
     for i, value in network.fixed.items():
         logs[x[i] != value] = -np.inf
-    firsts = np.flatnonzero(np.diff(owner, prepend=-1))
+    firsts = run_starts(owner)
     total, weights = _normalised(logs + solved.log_broken, firsts, owner)
     parents = dict(zip(shared[::-1], beliefs.posteriors[::-1], strict=False))
     found = x, active, which, likelihoods, parents, solved, beliefs
@@ -219,5 +219,5 @@ def _blocks(
     counts = np.exp(np.minimum(np.log(sizes[some]) @ tried[some], 50)).round()
     apart = sum(math.prod(sizes[island.parents[:, 0]].tolist()) for island in islands)
     used = np.cumsum(np.minimum(counts, most) * (cost + apart) + 4 * len(sizes) * apart)
-    edges = np.flatnonzero(np.diff(used.astype(np.int64) >> 22, prepend=-1)).tolist()
+    edges = run_starts(used.astype(np.int64) >> 22).tolist()
     return counts, list(map(slice, edges, [*edges[1:], len(counts)]))

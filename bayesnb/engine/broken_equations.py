@@ -53,14 +53,14 @@ def settled(network: Linear, missing: np.ndarray) -> list[int]:
 # %% ../../nbs/engine/broken_equations.ipynb #754b75a0
 def under_gaps(network: Linear, missing: np.ndarray) -> list[tuple[list[int], list[int]]]:
     "Each set of discrete parents that has a gap in some case, with its continuous children."
-    gappy = {network.discrete[j] for j in np.flatnonzero(missing[network.discrete].any(axis=1))}
+    gappy = {network.discrete[j] for j in np.nonzero(missing[network.discrete].any(axis=1))[0]}
     return [([*own], nodes) for own, nodes in network.alike.items() if not gappy.isdisjoint(own)]
 
 
 def to_try(network: Linear, missing: np.ndarray, active: np.ndarray) -> np.ndarray:
     "Which discrete variables are missing parents of a broken equation among the `active`."
     mask, hard = np.zeros(missing.shape, bool), active & broken(network, missing)
-    for discrete, nodes in under_gaps(network, missing):
+    for discrete, nodes in under_gaps(network, missing) if hard.any() else ():
         mask[discrete] |= hard[nodes].any(axis=0) & missing[discrete]
     return mask
 
@@ -103,9 +103,8 @@ def _add_densities(
                     for case in cases:
                         errors[case] -= slope * parent[case]
                 for case in cases:
-                    logs[g, case] += (
-                        errors[case] ** 2 * factor - constant if short[i, case] else 0.0
-                    )
+                    term = errors[case] ** 2 * factor - constant
+                    logs[g, case] += term if short[i, case] else 0.0
         first = last
 
 # %% ../../nbs/engine/broken_equations.ipynb #6cff7104
@@ -115,11 +114,11 @@ def whole_likelihoods(
     "The likelihoods of whole equations that lack a discrete parent, and the mask of those."
     found: list[Likelihood] = []
     short, flat = np.zeros(x.shape, bool), network.flat
-    if not np.isnan(x[network.discrete]).any():
+    if not network.discrete or not (lacking := under_gaps(network, missing := np.isnan(x))):
         return found, short
-    x, missing, errors = np.ascontiguousarray(x), np.isnan(x), np.empty(x.shape[1])
+    x, errors = np.ascontiguousarray(x), np.empty(x.shape[1])
     whole = active & ~broken(network, missing)
-    for discrete, nodes in under_gaps(network, missing):
+    for discrete, nodes in lacking:
         short[nodes] = marked = whole[nodes] & missing[discrete].any(axis=0)
         if len(some := np.compress(marked.any(axis=1), nodes)):
             logs = np.zeros((math.prod(flat.sizes[discrete].tolist()), x.shape[1]))

@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,7 +63,7 @@ def family_of(variables: Variables, child: int, parents: Sequence[int]) -> Famil
     discrete, real = by_kind(variables, (*parents, child))
     if variables.states[child] is not None:
         return Family(discrete, real, table_shape(variables, child, parents))
-    rows = math.prod(int(variables.sizes[p]) for p in discrete) if discrete else 1
+    rows = math.prod([len(variables.states[p] or ()) for p in discrete])
     if (cells := rows * (len(real) + 1) ** 2) > MAX_TABLE_CELLS // 8:
         what = f"numbers for the equations of {variables.names[child]!r}"
         check_limit(what, cells, MAX_TABLE_CELLS // 8, "Give it fewer discrete parents.")
@@ -79,9 +79,8 @@ def discrete_part(variables: Variables, graph: Graph) -> tuple[Variables, Graph]
     "The discrete variables, and the graph among them."
     kept = np.flatnonzero(variables.sizes).tolist()
     rank, some = {i: j for j, i in enumerate(kept)}, variables.select(kept)
-    return some, Graph.from_parents(
-        some.names, [[rank[p] for p in graph.parent_ids[i]] for i in kept]
-    )
+    parents = [[rank[p] for p in graph.parent_ids[i]] for i in kept]
+    return some, Graph.from_parents(some.names, parents)
 
 
 class Flat(NamedTuple):
@@ -142,12 +141,13 @@ class Linear:
 # %% ../../nbs/engine/linear.ipynb #6dafc938
 def _flattened(network: Linear) -> Flat:
     cells = [each.reshape(-1, math.prod(each.shape[-2:])) for each in network.parameters]
-    starts = np.cumsum([0] + [each.shape[1] for each in cells])[:-1]
+    starts = accumulate((each.shape[1] for each in cells), initial=0)
+    widths = (each.shape[-1] for each in network.parameters)
     return Flat(
         np.array([i for i in network.graph.order if network.variables.states[i] is None], np.int64),
         network.variables.sizes,
         padded([(*discrete, *real, -1) for discrete, real in network.parents]),
-        np.column_stack([starts, [each.shape[-1] for each in network.parameters]]),
+        np.array(list(zip(starts, widths, strict=False)), np.int64),
         np.ascontiguousarray(np.concatenate(cells, axis=1, dtype=float)),
     )
 

@@ -45,9 +45,8 @@ def simulated(
     if network.discrete:
         found |= zip(network.discrete, forward_sample(network.tables, n, rng).columns, strict=True)
     nothing, key = np.broadcast_to(np.nan, n), stream_key(rng)
-    rows = Coded(
-        network.variables, tuple(found.get(i, nothing) for i in range(len(network.parents)))
-    )
+    columns = tuple(found.get(i, nothing) for i in range(len(network.parents)))
+    rows = Coded(network.variables, columns)
 
     def fill(first: int) -> None:
         part = rows.take(slice(first, first + 2**15))
@@ -83,9 +82,8 @@ def _with_categories(
             raise InputError("A row has probability zero in this network. Correct its values.")
         points = np.arange(len(block.firsts)).repeat(copies)
         picked = np.searchsorted(block.weights.cumsum(), points + rng.random(len(points)))
-        picked = picked.clip(
-            block.firsts[points], np.append(block.firsts[1:], len(block.owner))[points] - 1
-        )
+        lasts = np.append(block.firsts[1:], len(block.owner)) - 1
+        picked = picked.clip(block.firsts[points], lasts[points])
         drawn, which = block.x.take(picked, axis=1), block.which[picked]
         likelihoods = of_cases(block.likelihoods, picked)
         beliefs = summed(network, drawn, which, likelihoods, fill="draw", seed=rng)

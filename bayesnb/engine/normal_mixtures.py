@@ -16,7 +16,7 @@ from scipy.special import ndtr, ndtri
 from .draws import tails
 from .errors import check_count
 from .observations import numbers
-from .seeds import stream_key
+from .seeds import generator, stream_key
 from .t_mixtures import mixture_quantiles
 
 # %% ../../nbs/engine/normal_mixtures.ipynb #0fd10a7d
@@ -90,7 +90,7 @@ class NormalMixture(_Normals):
 
     def sample(self, n: int, seed: Any = 0) -> np.ndarray:
         "`n` independent draws."
-        rng = np.random.default_rng(stream_key(seed))
+        rng = generator(stream_key(seed))
         picked = rng.choice(len(self.weights), check_count("n", n), p=self.weights)
         return rng.normal(self.means[picked], self.sds[picked])
 

@@ -55,9 +55,8 @@ def _sample(
 ) -> tuple[np.ndarray, np.ndarray]:
     "Some branches, and the weight that each stands for. `chances` has a column for each state."
     shares = weights[:, None] * chances / np.maximum(weights @ chances, 1e-300)
-    claims = np.sqrt(weights) / np.sqrt(weights).sum() + shares.sum(axis=1) / max(
-        shares.shape[1], 1
-    )
+    claims = np.sqrt(weights) / np.sqrt(weights).sum()
+    claims += shares.sum(axis=1) / max(shares.shape[1], 1)
     kept = np.zeros(len(claims))
     for _ in range(20):
         rest = np.maximum(claims[kept < 1].sum(), 1e-300)
@@ -77,10 +76,8 @@ def answers_under(
     `full` holds the branches of that question in `network`, which predicts for them all.
     """
     each, solved = _each_branch(network, scopes, full), partial(_solved, scopes, soft, rng)
-    edges, draws = (
-        np.cumsum([part.shape[1] for part in each])[:-1],
-        np.arange(len(drawn.parameters[0])),
-    )
+    edges = np.cumsum([part.shape[1] for part in each])[:-1]
+    draws = np.arange(len(drawn.parameters[0]))
     if len(full.owner) <= MAX_ROW_BRANCHES:
         return np.hsplit(solved(x, drawn, draws)[1][:, 0], edges)
     discrete = [bool(network.variables.sizes[scope[0]]) for scope in scopes]

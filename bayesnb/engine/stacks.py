@@ -37,18 +37,15 @@ class Stack:
         }
         self.passes, first = [], 0  # discrete parents, their configurations, and the members
         for (discrete, groups), same in groupby((f.discrete, f.shape[0]) for f in own):
-            self.passes.append(
-                (discrete, groups, self.members[first : (first := first + len([*same]))])
-            )
+            last = first + len(list(same))
+            self.passes.append((discrete, groups, self.members[first:last]))
+            first = last
 
     def of_node(self, stacked: Moments, i: int) -> Moments:
         "The part of `stacked` that is node `i`'s, as a view."
         at, kept = self.places[i]
-        return Moments(
-            stacked.count[..., at],
-            stacked.mean[..., at, kept],
-            stacked.scatter[..., at, kept, kept],
-        )
+        mean, scatter = stacked.mean[..., at, kept], stacked.scatter[..., at, kept, kept]
+        return Moments(stacked.count[..., at], mean, scatter)
 
     def equations(self, rows: np.ndarray) -> dict[int, np.ndarray]:
         "Each node's part of `rows` of intercepts, slopes and variances, which are overwritten."
@@ -117,9 +114,8 @@ class Statistics(Sequence[Any]):
 
     def as_set(self) -> "Statistics":
         "These statistics with an axis in front, as the only one of several sets."
-        return Statistics(
-            self.arrangement, [t[None] for t in self.tables], [m[None] for m in self.stacked]
-        )
+        tables = [each[None] for each in self.tables]
+        return Statistics(self.arrangement, tables, [each[None] for each in self.stacked])
 
     @property
     def sets(self) -> tuple[int, ...]:
@@ -150,18 +146,16 @@ def case_statistics(
         return case_configuration(sizes, x, discrete, own_set) if discrete else own_set
 
     def table(family: Family) -> np.ndarray:
-        counts = np.bincount(
-            group(family.discrete) + 1, weights, times * math.prod(family.shape) + 1
-        )
+        cells = times * math.prod(family.shape)
+        counts = np.bincount(group(family.discrete) + 1, weights, cells + 1)
         return counts[1:].astype(float).reshape(*lead, *family.shape)
 
     def one_pass(discrete: Sequence[int], groups: int, members: np.ndarray) -> Moments:
         found = family_moments(x, members, group(discrete), times * groups, weights)
         if not sets:
             return found
-        return found[
-            np.arange(len(found.count)).reshape(-1, sets, groups).swapaxes(0, 1).reshape(sets, -1)
-        ]
+        by_family = np.arange(len(found.count)).reshape(-1, sets, groups)
+        return found[by_family.swapaxes(0, 1).reshape(sets, -1)]
 
     tables = [table(arrangement.families[i]) for i in arrangement.discrete]
     stacked = [end_to_end([one_pass(*each) for each in s.passes]) for s in arrangement.stacks]

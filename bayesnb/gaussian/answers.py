@@ -135,9 +135,8 @@ def probabilities(network: Linear, block: Branches, scope: Sequence[int], each: 
     index = configurations(network.variables, scope)
     answer = pd.Series(block.average(each)[0], index, name="probability")
     if block.sampled[0]:
-        answer.attrs["standard_error"] = dict(
-            zip(index, block.error(each)[0].tolist(), strict=True)
-        )
+        errors = block.error(each)[0].tolist()
+        answer.attrs["standard_error"] = dict(zip(index, errors, strict=True))
     return answer
 
 
@@ -272,9 +271,8 @@ def interval(network: Linear, draw: Any, target: Any, given: Any, level: float, 
     "`credible` for the states of a discrete `target`, or for the mean of a continuous one."
     variables = network.variables
     scope, case = read_targets(variables, target), read_case(variables, given)
-    index = (
-        pd.Index(["mean"]) if is_measurement(variables, scope) else configurations(variables, scope)
-    )
+    real = is_measurement(variables, scope)
+    index = pd.Index(["mean"]) if real else configurations(variables, scope)
     return credible(network, draw, case, [scope], index, check_level(level), seed)
 
 
@@ -283,9 +281,7 @@ def intervals(network: Linear, draw: Any, given: Any, level: float, seed: Any) -
     names, states = network.variables.names, network.variables.states
     case = read_case(network.variables, given)
     index = state_index([(names[i], s) for i in case.unknown for s in states[i] or ["mean"]])
-    return credible(
-        network, draw, case, [(i,) for i in case.unknown], index, check_level(level), seed
-    )
+    return credible(network, draw, case, list(zip(case.unknown)), index, check_level(level), seed)
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #f6164e1a
 def estimate(
@@ -311,8 +307,7 @@ def estimate(
         error = np.sqrt(((weights * (rows.columns[scope[0]] - mean)) ** 2).sum())
         return pd.DataFrame({"mean": mean, "standard_error": error}, [variables.names[scope[0]]])
     index = configurations(variables, scope)
-    p, squares = (
-        np.bincount(configuration(rows, scope), w, len(index)) for w in (weights, weights**2)
-    )
+    cell = configuration(rows, scope)
+    p, squares = (np.bincount(cell, w, len(index)) for w in (weights, weights**2))
     error = np.sqrt(squares * (1 - p) ** 2 + (squares.sum() - squares) * p**2)
     return pd.DataFrame({"probability": p, "standard_error": error}, index)

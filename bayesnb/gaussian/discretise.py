@@ -128,15 +128,13 @@ def _checked(name: Label, cuts: Any) -> tuple[float, ...]:
 
 def _cut(cuts: Mapping[Label, Sequence[float]], rows: Coded, frame: pd.DataFrame) -> pd.DataFrame:
     "A copy of `frame` with the ranges of its columns `rows`, which are in the order of `cuts`."
-    pairs, find = (
-        list(zip(rows.columns, cuts.values(), strict=True)),
-        Labels(frame.columns.tolist()).find,
-    )
+    pairs = list(zip(rows.columns, cuts.values(), strict=True))
     labels = pd.Index([label for each in cuts.values() for label in _labels(each)])
-    end, cut = 0, {}
+    find, end, cut = Labels(frame.columns.tolist()).find, 0, {}
     for name, codes in zip(cuts, for_columns(lambda p: ranges(*p), pairs, frame.size), strict=True):
         start, end = end, end + len(cuts[name]) + 1
-        kind = pd.CategoricalDtype(labels[start:end], ordered=True)
+        # The constructor would take longer than all the rest, to check that the labels differ.
+        kind = pd.CategoricalDtype._from_fastpath(labels[start:end], ordered=True)
         cut[find(name)] = pd.Categorical.from_codes(codes, dtype=kind, validate=False)
     columns = {k: cut[k] if k in cut else frame.iloc[:, k].copy() for k in range(frame.shape[1])}
     result = pd.DataFrame(columns, frame.index, copy=False)
@@ -154,9 +152,8 @@ def _fitted(
     variables, names, columns = rows.variables, rows.variables.names, rows.columns
     cut = [*map(variables.index, named)] or variables.continuous
     if not scored:
-        return dict(
-            for_columns(lambda i: (names[i], quantile_cuts(columns[i], bins)), cut, frame.size)
-        )
+        found = for_columns(lambda i: quantile_cuts(columns[i], bins), cut, frame.size)
+        return {names[i]: cuts for i, cuts in zip(cut, found, strict=True)}
     guides = {
         j: columns[j] if variables.sizes[j] else ranges(columns[j], quantile_cuts(columns[j], 4))
         for j in [*map(variables.index, targets)] or range(len(names))

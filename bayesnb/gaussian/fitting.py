@@ -20,9 +20,9 @@ from ..engine.coded import Source
 from ..engine.errors import InputError, check_positive
 from ..engine.graph import Graph
 from ..engine.linear import Family, Linear, check_arcs, discrete_part, families
-from ..engine.mixed_posterior import AMPLE, MixedPosterior, borrowed, moved, widened
-from ..engine.moments import Moments, centre_and_scale, units
-from ..engine.stacks import Arrangement, Stack, Statistics, arrays_of, summarised
+from ..engine.mixed_posterior import AMPLE, MixedPosterior, borrowed, widened
+from ..engine.moments import Moments, centre_and_scale, run_starts, units
+from ..engine.stacks import Arrangement, Stack, Statistics, summarised
 from ..engine.variables import Variables
 from bayesnb.gaussian.priors import (
     check_wishart_precision,
@@ -69,13 +69,10 @@ def default_priors(
     (centre, scale), node = origins[:, stack.members[stack.owner]], stack.owner
     centre[stack.padding], pads, several = 0, stack.padding.sum(axis=1), stack.shared
     freedom, left = np.maximum(data.count - 1, 0), data.count - (stack.width - pads)
-    share, judged, ample = (
-        unexplained(data.scatter, freedom + pads, scale)[:, -1],
-        left >= 3,
-        left >= AMPLE,
-    )
-    if several.any():
-        firsts = np.flatnonzero(np.diff(node, prepend=-1))
+    share = unexplained(data.scatter, freedom + pads, scale)[:, -1]
+    judged, ample = left >= 3, left >= AMPLE
+    if (several & ~ample).any():
+        firsts = run_starts(node)
         scatter, freedom = np.add.reduceat(data.scatter, firsts), np.add.reduceat(freedom, firsts)
         together = unexplained(scatter, freedom + pads[firsts], scale[firsts])[node, -1]
         share = np.where(ample, share, np.where(data.count > 0, together, 1))
@@ -94,11 +91,8 @@ def _units(source: Source, seen: Statistics) -> np.ndarray:
         found[:, list(variables.continuous)] = centre_and_scale(source)
         return found
     for stack, data in zip(seen.arrangement.stacks, seen.stacked, strict=True):
-        each, names = (
-            data.pooled(stack.owner, len(stack.nodes)),
-            [variables.names[i] for i in stack.nodes],
-        )
-        centre = each.mean[:, -1]
+        each = data.pooled(stack.owner, len(stack.nodes))
+        centre, names = each.mean[:, -1], [variables.names[i] for i in stack.nodes]
         found[:, stack.nodes] = centre, units(names, each.count, centre, each.scatter[:, -1, -1])
     return found
 
@@ -117,11 +111,8 @@ def _network_prior(
     network: Linear, variables: Variables, graph: Graph, precision: float, excess: float
 ) -> Statistics:
     "The prior of every node that predicts as `network` does."
-    real, kin, tables = (
-        variables.continuous,
-        families(variables, graph),
-        prior_tables(network, variables),
-    )
+    real, kin = variables.continuous, families(variables, graph)
+    tables = prior_tables(network, variables)
     counts = estimation.before_data(*discrete_part(variables, graph), precision, tables).prior
     priors: dict[int, Any] = dict(zip(np.flatnonzero(variables.sizes), counts, strict=True))
     step = 1 if network.discrete else 100  # each further node may add branches to the query
@@ -136,11 +127,8 @@ def before_data(
     wishart_precision: float | None = None, source: Any = None, seen: Any = None,
 ) -> MixedPosterior:  # fmt: skip
     "The belief before any case. The default prior is set by `source` and its statistics, `seen`."
-    precision, network, n = (
-        check_positive("precision", precision),
-        check_prior(prior),
-        len(variables.continuous),
-    )
+    precision, network = check_positive("precision", precision), check_prior(prior)
+    n = len(variables.continuous)
     excess = check_wishart_precision(wishart_precision, n) - n
     vague, origins = network is None and wishart_precision is None, None
     if network is None:
@@ -177,25 +165,16 @@ def with_states(posterior: MixedPosterior, variables: Variables) -> MixedPosteri
             f"{old.names[grown[0]]!r} has the state {label!r}, to which the prior network gives "
             "no probability. Add it to the prior network."
         )
-    wider = Arrangement(kin := families(variables, graph))
-    places = [moved(old, variables, family.discrete) for family in kin]
-    prior = _default_prior(
-        origins, posterior.precision, posterior.excess, wider.zeros(), posterior.vague
-    )
-    for i in variables.continuous:
-        for new, kept in zip(arrays_of(prior[i]), arrays_of(posterior.prior[i]), strict=True):
-            new[places[i]] = kept
-
-    def spread(seen: Statistics) -> Statistics:
-        return wider.of(list(map(widened, seen, places, kin)), seen.sets)
-
+    wider, sets = Arrangement(families(variables, graph)), posterior.completions
+    worth, spread = (posterior.precision, posterior.excess), partial(widened, old, variables)
+    fresh = _default_prior(origins, *worth, wider.zeros(), posterior.vague)
     counts, tallies = tuple(each.complete for each in posterior.tallies), tuple(posterior.tallies)
     tables = discrete.Posterior(*discrete_part(old, graph), 1, None, counts, tallies=tallies)
     return replace(
         posterior,
         variables=variables,
-        prior=prior,
-        statistics=spread(posterior.statistics),
+        prior=spread(posterior.prior, fresh, variables.continuous),
+        statistics=spread(posterior.statistics, wider.zeros(), wider.block),
         tallies=reshaping.widened(tables, discrete_part(variables, graph)[0]).tallies or (),
-        completions=None if posterior.completions is None else spread(posterior.completions),
+        completions=sets and spread(sets, wider.zeros(sets.sets), wider.block),
     )

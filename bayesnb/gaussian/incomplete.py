@@ -18,7 +18,7 @@ import numpy as np
 
 from ..engine.branches import Branches, branches
 from ..engine.broken_equations import summed
-from ..engine.coded import GAP, Coded, Source
+from ..engine.coded import GAP, Coded, Source, mapped
 from ..engine.completions import weights_of
 from ..engine.conditioning import as_cases, case_configuration, covariances
 from bayesnb.engine.errors import (
@@ -43,7 +43,7 @@ from ..engine.mixed_posterior import MixedPosterior
 from ..engine.moments import Moments, centre_and_scale, constants, end_to_end, family_moments
 from ..engine.posterior import Report, Tally, complete_tally
 from ..engine.seeds import generator, stream_key
-from ..engine.stacks import Arrangement, Statistics, added, arrays_of, summarised
+from ..engine.stacks import Statistics, added, arrays_of
 from ..engine.tallies import tallies
 from .fitting import available, before_data, with_states
 from .normal import regression
@@ -58,19 +58,13 @@ def expected_moments(
     "The expected moments over `block` of the families `members`, whose `discrete` parents agree."
     group, cases = case_configuration(sizes, block.x, discrete), np.arange(len(weights))
     doubt = covariances(block.solved, members, group, groups, weights)
-    if (
-        discrete in block.short
-    ):  # a row that lacks only discrete parents is shared among their states
+    if discrete in block.short:  # a row that lacks only these parents is shared among their states
         short = np.flatnonzero(group == GAP)
         row, state = np.nonzero(shares := block.short[discrete][short])
         cases, group = np.append(cases, short[row]), np.append(group, state)
         weights = np.append(weights, weights[short[row]] * shares[row, state])
     found = family_moments(block.solved.x, members, group, groups, weights, cases)
     return Moments(found.count, found.mean, found.scatter + doubt)
-
-# %% ../../nbs/5_gaussian/10_gaps.ipynb #e8842436
-def _whole_statistics(arrangement: Arrangement, rows: Coded) -> Statistics:
-    return summarised(arrangement, with_gaps(rows, False))
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #91b1d0a2
 def e_step(posterior: MixedPosterior, network: Linear, seed: int, rows: Coded) -> list[Any]:
@@ -80,10 +74,8 @@ def e_step(posterior: MixedPosterior, network: Linear, seed: int, rows: Coded) -
     options: dict[str, Any] = {"want": "roots", "learning": True, "most": MAX_LEARNING_BRANCHES}
     for block in branches(network, as_cases(rows), seed=seed, **options):
         cases = every[block.cases]
-        weights, given = (
-            block.weights * cases[block.owner],
-            (block.x, block.which, block.likelihoods),
-        )
+        weights = block.weights * cases[block.owner]
+        given = block.x, block.which, block.likelihoods
         counts = summed(network, *given, weights=weights, counts="informative").counts
         expected = partial(expected_moments, block, rows.variables.sizes, weights)
         stacked = [end_to_end([expected(*each) for each in s.passes]) for s in arrangement.stacks]
@@ -99,15 +91,9 @@ def m_step(known: MixedPosterior, expected: Statistics) -> tuple[Linear, float]:
         found[i] = (counts := sure[i] + expected[i]) / counts.sum(axis=1, keepdims=True)
         log_density += (sure[i] * np.log(found[i])).sum()
     for k, stack in enumerate(known.arrangement.stacks):
-        before, more, cases = (
-            sure.stacked[k],
-            expected.stacked[k],
-            known.statistics.stacked[k].count,
-        )
-        after, power = (
-            belief(before, known.excess, more, padding=stack.padding),
-            known.excess - 1 + cases,
-        )
+        before, more = sure.stacked[k], expected.stacked[k]
+        power = known.excess - 1 + known.statistics.stacked[k].count
+        after = belief(before, known.excess, more, padding=stack.padding)
         rows = regression(after.nu, after.T / (power + more.count)[:, None, None])
         u, v = np.column_stack([-rows[:, 1:-1], np.ones(len(rows))]), rows[:, -1]
         squares = np.einsum("gi,gij,gj->g", u, before.scatter, u)
@@ -171,23 +157,23 @@ def completions(
     sets = before + expected
     for sweep in progress(range(sweeps), "Completing"):
         drawn = draw_networks(replace(known, completions=sets), chains, rng)
-        sets = before + source.reduce(
-            partial(completed_statistics, known.arrangement, drawn, seed + sweep), operator.add
-        )
+        fill = partial(completed_statistics, known.arrangement, drawn, seed + sweep)
+        sets = before + source.reduce(fill, operator.add)
     return sets
 
-# %% ../../nbs/5_gaussian/10_gaps.ipynb #579df095
-def _with(posterior: MixedPosterior, statistics: Statistics) -> MixedPosterior:
-    "`posterior` with `statistics` added to its own, and to those of each completion."
+# %% ../../nbs/5_gaussian/10_gaps.ipynb #e71211fa
+def _with(posterior: MixedPosterior, statistics: Statistics, **changes: Any) -> MixedPosterior:
+    "`posterior` with `statistics` added to its own and to each completion's, and other `changes`."
     sets = posterior.completions and posterior.completions + statistics
     statistics = posterior.statistics + statistics if posterior.cases else statistics
-    return replace(posterior, statistics=statistics, completions=sets)
+    changes = {"statistics": statistics, "completions": sets} | changes
+    return replace(posterior, **changes)
 
 
 def _apart(posterior: MixedPosterior, source: Source) -> tuple[MixedPosterior, Source]:
     "`posterior` after the complete rows of `source`, and a source that holds the other rows."
-    whole = source.reduce(partial(_whole_statistics, posterior.arrangement), operator.add)
-    return _with(posterior, whole), with_gaps(source) if isinstance(source, Coded) else source
+    whole = available(posterior.graph, mapped(source, partial(with_gaps, gappy=False)))
+    return _with(posterior, whole), mapped(source, with_gaps)
 
 
 def _tallies(posterior: MixedPosterior, source: Source, seen: Statistics) -> list[Tally]:
@@ -196,7 +182,8 @@ def _tallies(posterior: MixedPosterior, source: Source, seen: Statistics) -> lis
     if source.gaps[source.variables.sizes > 0].any():
         parents = discrete_part(source.variables, posterior.graph)[1].parent_ids
         more = tallies(discrete_columns(source), [(*some, i) for i, some in enumerate(parents)])
-    return [Tally(*added(a, b)) for a, b in zip(posterior.tallies, more, strict=True)]
+    pairs = zip(posterior.tallies, more, strict=True)
+    return [Tally(*added(*each)) for each in pairs] if posterior.cases else more
 
 
 def _random_start(guess: MixedPosterior, rng: np.random.Generator) -> Linear:
@@ -213,8 +200,9 @@ def learned(
     "`posterior` after the rows of `source`, whose `available` statistics are `seen`."
     check_options(unknown, _OPTIONS)
     tallied, key = _tallies(posterior, source, seen), stream_key(seed)
+    key += math.ceil(posterior.cases) << 64  # an update must not repeat the last one's noise
     cases, gaps = posterior.cases + source.total, posterior.gaps + source.gaps
-    guess = replace(_with(posterior, seen), tallies=tallied, cases=cases, gaps=gaps)
+    guess = _with(posterior, seen, tallies=tallied, cases=cases, gaps=gaps)
     if not source.gaps.any():
         return guess
     _check_missing(missing)
@@ -242,7 +230,7 @@ def learned(
     elif chains is None:  # very many gaps get fewer chains, down to ten
         chains = int(np.clip(2**20 / (source.gaps.sum() * min(sweeps, 12)), 10, 40))
     sets = completions(known, rows, expected, check_count("chains", chains, 1), sweeps, key)
-    return replace(_with(known, expected), completions=sets, report=report)
+    return _with(known, expected, completions=sets, report=report)
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #b543dc5f
 _OPTIONS = "missing", "seed", "restarts", "max_iterations", "tolerance", "chains", "sweeps"
@@ -278,9 +266,9 @@ def _finite(source: Source, seen: Statistics) -> Statistics:
         centre_and_scale(source)  # refuses the column that is to blame
     return seen
 
-# %% ../../nbs/5_gaussian/10_gaps.ipynb #4f36172e
-def _filled_statistics(arrangement: Arrangement, network: Linear, rows: Coded) -> Statistics:
-    return summarised(arrangement, complete(network, rows, generator(0)))
+# %% ../../nbs/5_gaussian/10_gaps.ipynb #98c057de
+def _complete_alike(network: Linear, rows: Coded) -> Coded:
+    return complete(network, rows, generator(0))
 
 
 def quick_fit(priors: dict[str, Any], graph: Graph, source: Source, previous: Any) -> Linear:
@@ -288,9 +276,7 @@ def quick_fit(priors: dict[str, Any], graph: Graph, source: Source, previous: An
     seen = available(graph, source)
     before = before_data(source.variables, graph, **priors, source=source, seen=seen)
     if previous is not None:
-        seen = source.reduce(
-            partial(_filled_statistics, before.arrangement, previous), operator.add
-        )
+        seen = available(graph, mapped(source, partial(_complete_alike, previous)))
     known, rows = _apart(before, source)
     return m_step(known, em(known, rows, m_step(before, seen)[0], 0, 4, 0.1)[0])[0]
 

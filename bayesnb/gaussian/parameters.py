@@ -55,11 +55,9 @@ def _beliefs(
     posterior: MixedPosterior, prior: Statistics, seen: Statistics
 ) -> Iterator[tuple[Stack, Moments, NormalWishart]]:
     "Each stack, with its part of `seen` and the belief after that."
-    for stack, before, data in zip(
-        prior.arrangement.stacks, prior.stacked, seen.stacked, strict=True
-    ):
-        shared = stack.shared if posterior.vague else None
-        yield stack, data, belief(before, posterior.excess, data, shared, stack.padding)
+    for k, stack in enumerate(prior.arrangement.stacks):
+        shared, data = stack.shared if posterior.vague else None, seen.stacked[k]
+        yield stack, data, belief(prior.stacked[k], posterior.excess, data, shared, stack.padding)
 
 # %% ../../nbs/5_gaussian/07_parameters.ipynb #4ce7cfcf
 def draw_regression(belief: NormalWishart, rng: np.random.Generator, at: Any = ...) -> np.ndarray:
@@ -106,10 +104,8 @@ def _summary(means: Any, variances: Any, cdf: Any, ppf: Any, level: float) -> np
         each = ppf(q)
         return first_true(lambda x: cdf(x).mean(axis=0) >= q, each.min(axis=0), each.max(axis=0))
 
-    ends = map(end, tails(level))
-    return np.stack(
-        [means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0)), *ends], -1
-    )
+    sd = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
+    return np.stack([means.mean(axis=0), sd, *map(end, tails(level))], -1)
 
 # %% ../../nbs/5_gaussian/07_parameters.ipynb #9c7cb585
 def _summaries(now: NormalWishart, level: float) -> np.ndarray:

@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['matching_prior', 'check_wishart_precision', 'scaled_prior', 'unexplained', 'pooled_share', 'lightened']
 
-# %% ../../nbs/5_gaussian/03_priors.ipynb #ee68537a
+# %% ../../nbs/5_gaussian/03_priors.ipynb #875bc588
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
+from ..engine.blas import steady_arithmetic
 from ..engine.errors import InputError, check_positive
 from ..engine.moments import Moments, outer
 from .wishart import NormalWishart
@@ -47,7 +49,8 @@ def unexplained(scatter: np.ndarray, freedom: Any, scale: np.ndarray) -> np.ndar
         return np.ones(scatter.shape[:-1])
     standard = scatter / outer(scale) / np.maximum(left, 1)[..., None]
     ridge = 1e-14 * (1 + standard) * np.eye(n)  # keeps a copy of a column from being singular
-    share = 1 / abs(np.linalg.inv(standard + ridge).diagonal(axis1=-2, axis2=-1))
+    with steady_arithmetic() if n > 64 else nullcontext():  # BLAS shares out only large matrices
+        share = 1 / abs(np.linalg.inv(standard + ridge).diagonal(axis1=-2, axis2=-1))
     return np.where(left >= 3, share, 1)
 
 

@@ -39,7 +39,8 @@ def _blocks(network: Linear, rows: Coded, seed: Any, **options: Any) -> Iterator
     for first in progress(firsts, "Answering") if len(firsts) > 1 else firsts:
         x = as_cases(rows.take(slice(first, first + step)))
         for block in branches(network, x, seed=rng, **options):
-            yield replace(block, cases=slice(first + block.cases.start, first + block.cases.stop))
+            cases = slice(first + block.cases.start, first + block.cases.stop)
+            yield replace(block, cases=cases) if first else block
 
 
 def _possible(
@@ -85,11 +86,8 @@ def predictions(network: Linear, i: int, level: float, seed: Any, others: Coded,
         means, variances = block.solved.x[i], block.solved.variances[i]
         mean, mixtures = block.average(means), (means, np.sqrt(variances), block.weights)
         sd = np.sqrt(block.average(variances + (means - mean[block.owner]) ** 2))
-        found[:, block.cases] = (
-            mean,
-            sd,
-            *mixture_quantiles(tails(level), *mixtures, firsts=block.firsts),
-        )
+        ends = mixture_quantiles(tails(level), *mixtures, firsts=block.firsts)
+        found[:, block.cases] = mean, sd, *ends
         errors[block.cases] = block.error(means)
     return _with_error(summary_frame(found[0], found[1], found[2], found[3], frame.index), errors)
 
@@ -99,9 +97,8 @@ def log_densities(network: Linear, rows: Coded, seed: Any = 0, tell: bool = Fals
     found, hard = np.zeros(len(rows)), np.flatnonzero(incomplete(rows) | bool(network.fixed))
     if len(hard) < len(rows):
         parts = [rows.take(slice(first, first + 2**15)) for first in range(0, len(rows), 2**15)]
-        found = np.concatenate(
-            in_threads(partial(node_densities, network, range(len(rows.columns))), parts)
-        )
+        densities = partial(node_densities, network, range(len(rows.columns)))
+        found = np.concatenate(in_threads(densities, parts))
     for block in _blocks(network, rows.take(hard), seed) if len(hard) else ():
         found[hard[block.cases]] = block.log_probability
         if tell:
@@ -131,10 +128,8 @@ def imputed(network: Linear, method: str, seed: Any, rows: Coded, frame: Any) ->
     discrete, real = by_kind(network.variables, lacking)
     joint = method == "joint" and len(discrete) > 1 and shown.issuperset(network.discrete)
     some = np.flatnonzero(np.any([rows.missing(i) for i in lacking], axis=0))
-    gappy = rows if len(some) == len(rows) else rows.take(some)
-    solved = partial(
-        _possible, network, gappy, frame.index if gappy is rows else frame.index[some], seed
-    )
+    gappy, index = rows if len(some) == len(rows) else rows.take(some), frame.index[some]
+    solved = partial(_possible, network, gappy, index, seed)
     columns = [column.copy() if rows.gaps[i] else column for i, column in enumerate(rows.columns)]
     for block in solved(wanted=real, scopes=[] if joint else [(i,) for i in discrete]):
         at = block.cases if gappy is rows else some[block.cases]

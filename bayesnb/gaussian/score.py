@@ -135,9 +135,8 @@ def _cells(source: Source, discrete: Sequence[int], columns: int) -> float:
 
 def _fits(source: Source, discrete: Sequence[int]) -> bool:
     "Whether there is room for the moments of all the measurements in each configuration."
-    return (
-        not discrete or _cells(source, discrete, len(source.variables.continuous)) <= _BLOCK_CELLS
-    )
+    columns = len(source.variables.continuous)
+    return not discrete or _cells(source, discrete, columns) <= _BLOCK_CELLS
 
 
 def _batches(source: Source, children: np.ndarray, parents: np.ndarray) -> dict[Key, Any]:
@@ -167,9 +166,8 @@ class GroupedBGe:
         "The score for each of `keys`, in as few passes over the data as memory allows."
         yield from [(key, self.kept[key]) for key in keys if key in self.kept]
         new = [key for key in keys if key not in self.kept]
-        passes = np.cumsum([_cells(self.source, key[0], len(key[1])) for key in new]) // (
-            _KEPT_CELLS // 8
-        )
+        cells = [_cells(self.source, discrete, len(real)) for discrete, real in new]
+        passes = np.cumsum(cells) // (_KEPT_CELLS // 8)
         for number in np.unique(passes):
             some = [key for key, mine in zip(new, passes == number, strict=True) if mine]
             while sum(score.cells for score in self.kept.values()) > _KEPT_CELLS:
@@ -255,16 +253,13 @@ def mixed_score(
         names = [source.variables.names[i] for i in np.flatnonzero(source.gaps)]
         raise InputError(f"This score needs complete data, and there are gaps in {listing(names)}.")
     variables, real = source.variables, source.variables.continuous
-    sizes = (
-        check_positive("precision", precision),
-        check_wishart_precision(wishart_precision, len(real)),
-    )
+    precision = check_positive("precision", precision)
+    alpha_w = check_wishart_precision(wishart_precision, len(real))
     (whole,) = source.reduce(partial(_seen, [((), real)]), added)
     data, names = whole.moments[0], [variables.names[i] for i in real]
     scale = units(names, data.count, data.mean, data.scatter.diagonal())
-    grouped = GroupedBGe(
-        source, ScorePrior(variables, check_prior(prior), *sizes, data.mean, scale), whole
-    )
+    belief = ScorePrior(variables, check_prior(prior), precision, alpha_w, data.mean, scale)
+    grouped = GroupedBGe(source, belief, whole)
     if variables.sizes.any() or not data.scatter.diagonal().all() or _tolls(data.scatter).any():
         return MixedScore(grouped, data.scatter)
     return grouped.kept[(), real]

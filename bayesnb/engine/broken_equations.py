@@ -59,7 +59,8 @@ def under_gaps(network: Linear, missing: np.ndarray) -> list[tuple[list[int], li
 
 def to_try(network: Linear, missing: np.ndarray, active: np.ndarray) -> np.ndarray:
     "Which discrete variables are missing parents of a broken equation among the `active`."
-    mask, hard = np.zeros(missing.shape, bool), active & broken(network, missing)
+    mask = np.zeros(missing.shape, bool)
+    hard = active & broken(network, missing) if network.discrete else mask
     for discrete, nodes in under_gaps(network, missing) if hard.any() else ():
         mask[discrete] |= hard[nodes].any(axis=0) & missing[discrete]
     return mask

@@ -59,7 +59,7 @@ def _rotate(R: Any, ends: Any, u: Any, a: int, end: int) -> None:
     while a < end:
         if u[a] != 0:
             end = ends[a] = max(end, ends[a])
-            length = math.sqrt(R[a, a] ** 2 + u[a] ** 2)
+            length = math.sqrt(R[a, a] ** 2 + u[a] ** 2) if R[a, a] else abs(u[a])
             if not 1e-150 < length < 1e150:
                 length = math.hypot(R[a, a], u[a])
             cos, sin = R[a, a] / length, u[a] / length
@@ -177,17 +177,18 @@ def condition(
     """Solve the equations of the nodes marked `active`, in each of the cases `x`.
 
     An equation is skipped where one of its discrete parents is missing. `which` picks each case's
-    draw of the parameters. `want` is "variances", "roots", or a Generator with which to draw,
-    and then the densities are not found.
+    draw of the parameters. `want` is "variances", "roots", or a Generator with which to draw.
+    Draws may overwrite `x`, and come without densities.
     """
     (n, cases), (order, *layout, values), kept = x.shape, network.flat, want == "roots"
     if active.shape != x.shape or not active.flags.c_contiguous:
         active = np.array(np.broadcast_to(active, x.shape), order="C")
     order = order[active.any(axis=1).take(order)]
-    counts = np.zeros(cases, np.int32)  # of the gaps in each case
+    counts, drawn = np.zeros(cases, np.int32), isinstance(want, np.random.Generator)
     if len(order):
-        x, counts = np.array(x, order="C"), (np.isnan(x) & active).sum(axis=0, dtype=np.int32)
-    h, drawn = int(counts.max(initial=0)), isinstance(want, np.random.Generator)
+        x = np.array(x, order="C", copy=None if drawn else True)
+        counts = (np.isnan(x) & active).sum(axis=0, dtype=np.int32)  # of the gaps in each case
+    h = int(counts.max(initial=0))
     noise = want.standard_normal(counts.sum()) if drawn else np.empty(0)
     slots, roots = np.full((cases * kept, n), -1), np.zeros((cases * kept, h + 1, h))
     variances, logs = np.zeros((n, cases * (want in ("variances", "roots")))), np.zeros((2, cases))

@@ -29,11 +29,11 @@ MAX_LEARNING_BRANCHES = 2**8
 # %% ../../nbs/engine/mixed_draws.ipynb #23ed823a
 def _follow(rows: np.ndarray, row: Any, parents: list[np.ndarray], values: np.ndarray) -> None:
     "Turn standard Normal `values`, in place, into draws from the equations `rows[row]`."
-    intercept, *slopes, variance = rows.T
-    values *= np.sqrt(variance).take(row)
-    values += intercept.take(row)
+    intercept, *slopes, variance = rows.T.take(row, axis=1)
+    values *= np.sqrt(variance)
+    values += intercept
     for slope, parent in zip(slopes, parents, strict=True):
-        values += slope.take(row) * parent
+        values += slope * parent
 
 # %% ../../nbs/engine/mixed_draws.ipynb #e05cd7f7
 def simulated(
@@ -94,7 +94,10 @@ def _with_categories(
 def completed(
     network: Linear, x: np.ndarray, rng: np.random.Generator, copies: int = 1, **options: Any
 ) -> np.ndarray:
-    "`copies` joint draws of each case's gaps, but for barren measurements. Options as `branches`."
+    """`copies` joint draws of each case's gaps, but for barren measurements.
+
+    `x` may be overwritten. `options` are those of `branches`.
+    """
     picked: Any = _with_categories(network, x, rng, copies, **options)
     if not network.discrete and not network.fixed:  # there is nothing to pick or to rule out
         picked = [(x.repeat(copies, axis=1) if copies != 1 else x, options.get("which", 0))]

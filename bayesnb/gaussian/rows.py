@@ -28,7 +28,7 @@ from ..engine.sources import as_source
 from ..engine.summaries import summary_frame
 from ..engine.t_mixtures import mixture_quantiles
 from ..engine.tables import configurations
-from ..engine.variables import Labels
+from ..engine.variables import Labels, names_of
 from .answers import report_sampling
 
 # %% ../../nbs/5_gaussian/09_rows.ipynb #dc7efd64
@@ -114,7 +114,7 @@ def row_log_densities(network: Linear, seed: Any, rows: Coded, frame: Any) -> pd
 def with_values(rows: Coded, columns: Sequence[np.ndarray], frame: pd.DataFrame) -> pd.DataFrame:
     "A copy of `frame`, coded as `rows`, whose gaps hold the values of the coded `columns`."
     filled, names = with_states(rows, columns, frame), rows.variables.names
-    gappy, find = [i for i in rows.variables.continuous if rows.gaps[i]], Labels(frame.columns).find
+    gappy, find = by_kind(rows.variables, rows.gappy)[1], Labels(names_of(frame.columns)).find
     if places := {i: place for i in gappy if (place := find(names[i])) is not None}:
         filled.isetitem(list(places.values()), np.array([columns[i] for i in places]).T)
     return filled
@@ -122,7 +122,7 @@ def with_values(rows: Coded, columns: Sequence[np.ndarray], frame: pd.DataFrame)
 # %% ../../nbs/5_gaussian/09_rows.ipynb #ee401576
 def imputed(network: Linear, method: str, seed: Any, rows: Coded, frame: Any) -> pd.DataFrame:
     "A copy of `frame`, coded as `rows`, with its gaps filled."
-    find = Labels(frame.columns).find
+    find = Labels(names_of(frame.columns)).find
     shown = {i for i, name in enumerate(rows.variables.names) if find(name) is not None}
     lacking = [i for i in sorted(shown) if rows.gaps[i]]
     discrete, real = by_kind(network.variables, lacking)

@@ -450,6 +450,16 @@ def test_threads_do_not_change_the_draws(tmp_path):
     assert len(printed) == 1
 
 
+def test_a_streamed_fit_is_pickled_without_its_rows(tmp_path):
+    rows = simulated("poisson")
+    rows.to_csv(path := tmp_path / "rows.csv", index=False)
+    fit = bn.glm("y ~ x0", path, "poisson", method="laplace", stream=True)
+    back = pickle.loads(pickle.dumps(fit))
+    assert back.summary().equals(fit.summary()) and back.predict(rows).equals(fit.predict(rows))
+    with pytest.raises(bn.InputError, match="pickled without its rows"):
+        back.update(rows)
+
+
 @pytest.mark.parametrize("family", ["binomial", "negative_binomial"])
 def test_a_wide_fit_ends_at_the_mode_with_its_exact_information(family):
     fit = bn.glm("y ~ .", simulated(family, 1500, 210), family, method="laplace")

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import chain
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -190,7 +190,11 @@ def held_cells(reader: Reader) -> int:
 def check_room(reader: Reader, instead: str) -> None:
     check_limit("numbers to hold the rows", held_cells(reader), MAX_HELD_CELLS, instead)
 
-# %% ../../nbs/3_regression/14_glm_posterior.ipynb #48c843cb
+# %% ../../nbs/3_regression/14_glm_posterior.ipynb #c23a9559
+def _gone(_: Any) -> NoReturn:
+    raise InputError("This fit was pickled without its rows, which it did not hold. Fit it again.")
+
+# %% ../../nbs/3_regression/14_glm_posterior.ipynb #7872f3c4
 @dataclass(frozen=True, eq=False)
 class Passes:
     "A model and its rows: the blocks `held`, or else the parts of `frames`."
@@ -225,6 +229,15 @@ class Passes:
             sums[-2, -2] -= _slope(partial(_slope, model.prior.dispersion), point[-1:])[0]
         height = sums[-1, -1] + log_prior(model, point[None])[0]
         return height, sums[-1, :-1] + prior_gradient(model, point[None])[0], sums[:-1, :-1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        frames = self.frames
+        if frames is not None and frames.collection is None:
+            frames = Frames(frames.columns, _gone)
+        return Passes, (self.model, frames, self.held)
+
+    def __deepcopy__(self, _: Any) -> "Passes":
+        return self
 
 # %% ../../nbs/3_regression/14_glm_posterior.ipynb #fd177c7b
 def _escape(family: Family, step: np.ndarray, block: Block) -> np.ndarray:

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['class_probabilities', 'predictions', 'log_densities', 'row_log_densities', 'with_values', 'imputed', 'imputations']
 
-# %% ../../nbs/5_gaussian/09_rows.ipynb #26519875
-from collections.abc import Iterator, Sequence
+# %% ../../nbs/5_gaussian/09_rows.ipynb #879d7296
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ import pandas as pd
 from ..engine.branches import Branches, best_states, branches
 from ..engine.coded import GAP, Coded
 from ..engine.completions import incomplete
-from ..engine.conditioning import as_cases, node_densities
+from ..engine.conditioning import as_cases, column_means, node_densities
 from ..engine.draws import tails
 from ..engine.kernels import in_threads, progress
 from ..engine.linear import Linear, by_kind
@@ -110,8 +110,8 @@ def row_log_densities(network: Linear, seed: Any, rows: Coded, frame: Any) -> pd
     "`log_densities` with the index of `frame`."
     return pd.Series(log_densities(network, rows, seed, True), frame.index, name="log_probability")
 
-# %% ../../nbs/5_gaussian/09_rows.ipynb #7091eee7
-def with_values(rows: Coded, columns: Sequence[np.ndarray], frame: pd.DataFrame) -> pd.DataFrame:
+# %% ../../nbs/5_gaussian/09_rows.ipynb #b96e20c5
+def with_values(rows: Coded, columns: Any, frame: pd.DataFrame) -> pd.DataFrame:
     "A copy of `frame`, coded as `rows`, whose gaps hold the values of the coded `columns`."
     filled, names = with_states(rows, columns, frame), rows.variables.names
     gappy, find = by_kind(rows.variables, rows.gappy)[1], Labels(names_of(frame.columns)).find
@@ -122,6 +122,8 @@ def with_values(rows: Coded, columns: Sequence[np.ndarray], frame: pd.DataFrame)
 # %% ../../nbs/5_gaussian/09_rows.ipynb #ee401576
 def imputed(network: Linear, method: str, seed: Any, rows: Coded, frame: Any) -> pd.DataFrame:
     "A copy of `frame`, coded as `rows`, with its gaps filled."
+    if (means := column_means(network, rows)) is not None:
+        return with_values(rows, dict(zip(rows.gappy, means, strict=True)), frame)
     find = Labels(names_of(frame.columns)).find
     shown = {i for i, name in enumerate(rows.variables.names) if find(name) is not None}
     lacking = [i for i in sorted(shown) if rows.gaps[i]]

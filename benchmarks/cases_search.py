@@ -1,7 +1,6 @@
 """Scores, structure search and arc probabilities of discrete networks."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -73,19 +72,12 @@ for row in [
     ("asia", 5_000_000),
     ("child", 200_000, "text"),
     ("child", 200_000, "integer"),
+    ("wide", 500),
     ("deep", 2000),
     ("dense", 20_000),
     ("many states", 20_000),
 ]:
     case("search", f"greedy BDeu search, {titled(*row)}", target=10)(partial(greedy, *row))
-
-
-@case(
-    "search", f"greedy BDeu search, {titled('wide', 500)}, ending below the peer's score", target=10
-)
-def wide_climb() -> Race:
-    """A loss on score, so only the times are compared. Both graphs have hundreds of false arcs."""
-    return replace(greedy("wide", 500), check=None)
 
 
 @case("search", "greedy BDeu search, ALARM, twenty samples of 50 rows", target=10)

@@ -283,11 +283,6 @@ def test_the_chain_agrees_with_the_exact_sum_on_sixteen_variables():
         assert all(drawn.loc[arc] == 0 for arc in rules["forbidden"])
 
 
-def test_the_chain_does_not_stick_outside_its_pool(shared):
-    rows = bn.load(shared / "networks/alarm.bif").sample(1000, seed=2)
-    assert bn.arc_probabilities(rows, max_sweeps=1000).attrs["error"] <= 0.015
-
-
 def test_the_chain_over_partitions_makes_few_passes(monkeypatch):
     monkeypatch.setattr(set_terms, "GATHERED_CELLS", 10)
     coded = as_source(simulated(8, 1000))

@@ -8,7 +8,7 @@ __all__ = ['PRIOR_OPTIONS', 'DATA_OPTIONS', 'RULE_OPTIONS', 'SEARCH_OPTIONS', 'F
 # %% ../../nbs/reference/problem.ipynb #dd9f9940
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -53,6 +53,7 @@ class Rules:
     forbidden: tuple[Arc, ...] = ()
     order: Any = None
     max_parents: int | None = None
+    _orienting: dict = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def of(cls, required: Any, forbidden: Any, order: Any, max_parents: int | None) -> Self:
@@ -80,10 +81,15 @@ class Rules:
 
     def marked(self, graph: Graph) -> DAG:
         "`graph` with the arcs marked that neither its v-structures nor these rules orient."
-        own = self.on(Variables(graph.nodes, (None,) * len(graph.nodes)))
-        names, fixed = graph.nodes, own.required | ~own.allowed.T
+        names, dag = graph.nodes, DAG.of(graph)
+        if not (self.required or self.forbidden or self.order):
+            return dag.equivalence_class()
+        if names not in self._orienting:
+            own = self.on(Variables(names, (None,) * len(names)))
+            self._orienting[names] = own.required | ~own.allowed.T
+        fixed = self._orienting[names]
         arcs = ((a, b) for b, parents in enumerate(graph.parent_ids) for a in parents)
-        return DAG.of(graph).equivalence_class((names[a], names[b]) for a, b in arcs if fixed[a, b])
+        return dag.equivalence_class((names[a], names[b]) for a, b in arcs if fixed[a, b])
 
 # %% ../../nbs/reference/problem.ipynb #3de78210
 def _notice_thin_tables(graph: Graph, source: Source) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from .coded import Coded, Source
-from .counting_loops import count_by_bits, count_by_rows
+from .counting_loops import count_by_bits, count_by_rows, loop
 from .families import padded
 from .kernels import in_threads, thread_count
 from .repeats import merge_repeats
@@ -26,7 +26,7 @@ BIT_STATES = 32  # a variable with more states gets no bit sets
 BRIEF_BIT_STATES = 8  # nor one with more than these, if only a few tables will be counted
 BIT_CELLS = 768  # a table with more cells is counted by rows
 BIT_ROWS = 512  # and so is any table of fewer rows
-THREAD_NANOSECONDS = 2 * 10**6  # less work than this does not repay a thread
+THREAD_NANOSECONDS = 3 * 10**5  # less work than this does not repay a thread
 
 # %% ../../nbs/engine/counting.ipynb #f0dec707
 def _in_units(coded: Coded) -> tuple[Coded, float, bool]:
@@ -66,7 +66,7 @@ def _bit_sets(
         rows, shifts = _by_powers(weights)
         columns = columns.take(rows, axis=1, mode="wrap")
         columns[:, np.flatnonzero(rows < 0)] = -1
-    shifts = np.append(shifts, np.zeros(-len(shifts) % (32 if len(shifts) > 128 else 8), np.int64))
+    shifts = np.append(shifts, np.zeros(-len(shifts) % 8, np.int64))
     first, bits = np.cumsum(sizes) - sizes, _aligned(int(sizes.sum()), len(shifts))
     bits[:], step = 0, 1 + 2**19 // columns.shape[1]
 
@@ -94,76 +94,92 @@ class Counter:
         by_bits = whole and self.rows >= BIT_ROWS
         self.bits = _bit_sets(self.columns, states, self.weights) if by_bits else ()
         self.bit_cells = min(BIT_CELLS, 2**30 // (self.rows + 1)) if by_bits else 0
-        # The last entry of these two serves the padding of a set.
-        self.log_sizes = np.log(np.append(self.sizes, 1))
-        self.no_bits = np.append(states < 2, False)
+        self.log_sizes, self.has_bits = np.log(np.maximum(self.sizes, 1)), states > 1
 
     @cached_property
     def row_weights(self) -> np.ndarray:
         return np.ones(self.rows) if self.weights is None else self.weights.astype(float)
 
-    def summaries(self, sets: np.ndarray, room: int, summary: Callable[..., Any]) -> np.ndarray:
-        """`summary(piece, counts, starts)` for slices `piece` of `sets`, joined in one array.
+    def summaries(self, sets: np.ndarray, whole: bool, summary: Callable[..., Any]) -> np.ndarray:
+        """`summary(counts, spans, log_q)` for pieces of `sets`, joined in one array.
 
-        Set `f` of a piece has the table `counts[starts[f] : starts[f + 1]]`, in units of `unit`.
-        Of a table with more than `room` cells, only the occupied cells are there, in any order.
+        Set `f` of a piece has exp `log_q[f]` cells, and the table `counts[slice(*spans[f])]` in
+        units of `unit`. A table that is not `whole` may lack empty cells, and be in any order.
         """
-        room = max(room, self.rows, min(4 * self.rows, BIT_CELLS))
-        members = np.ascontiguousarray(sets.T)
-        logs = np.minimum(self.log_sizes.take(members).sum(axis=0), math.log(room + 1))
-        cells = np.rint(np.exp(logs)).astype(np.int64)
-        by_bits = cells <= self.bit_cells
-        if self.no_bits.any():
-            by_bits &= ~self.no_bits.take(members).any(axis=0)
+        room = 2**31 - 1 if whole else max(self.rows, min(4 * self.rows, BIT_CELLS))
+        sets, spans = np.ascontiguousarray(sets), np.empty((len(sets), 2), np.int64)
+        log_q, nanoseconds, by_bits = (
+            np.empty(len(sets)),
+            np.empty(len(sets)),
+            np.empty(len(sets), bool),
+        )
+        facts = self.sizes, self.log_sizes, self.has_bits, self.rows, self.bit_cells, room
+        most = _plan(sets, *facts, log_q, by_bits, spans, nanoseconds)
 
-        def work(piece: slice) -> np.ndarray:
-            return summary(piece, *_count(self, sets[piece], cells[piece], by_bits[piece], room))
+        def work(some: slice) -> np.ndarray:
+            counts = _count(self, (sets[some], by_bits[some], spans[some], whole), most, room)
+            return summary(counts, spans[some], log_q[some])
 
-        found = in_threads(work, _pieces(self.rows, cells, by_bits))
+        found = in_threads(work, _pieces(self.rows, nanoseconds))
         return found[0] if len(found) == 1 else np.concatenate(found)
 
-# %% ../../nbs/engine/counting.ipynb #bff27b06
-def _pieces(rows: int, cells: np.ndarray, by_bits: np.ndarray) -> list[slice]:
+# %% ../../nbs/engine/counting.ipynb #f4e02d59
+@loop
+def _plan(
+    sets: np.ndarray, sizes: np.ndarray, log_sizes: np.ndarray, has_bits: np.ndarray, rows: int,
+    bit_cells: int, room: int, log_q: np.ndarray, by_bits: np.ndarray, spans: np.ndarray,
+    nanoseconds: np.ndarray,
+) -> int:  # fmt: skip
+    "Fill in the last four, the time as a running total. Returns the most cells counted by bits."
+    end, total, most = 0, 0, 1
+    for f in range(len(sets)):
+        cells, logs, bits = 1, 0.0, True
+        for j in range(sets.shape[1]):
+            v = sets[f, j]
+            if v >= 0:
+                cells, logs = min(cells * sizes[v], room + 1), logs + log_sizes[v]
+                bits &= has_bits[v]
+        bits &= cells <= bit_cells
+        total += (cells * rows >> 10 if bits else rows) + 2 * cells
+        log_q[f], by_bits[f], nanoseconds[f] = logs, bits, total
+        spans[f, 0], spans[f, 1], end, most = end, end + cells, end + cells, max(most, cells * bits)
+    return most
+
+
+def _pieces(rows: int, nanoseconds: np.ndarray) -> list[slice]:
     "Slices of a batch of tables that take about equally long to count."
-    nanoseconds = (np.where(by_bits, cells * rows >> 10, rows) + 4 * cells).cumsum()
     total, least = int(nanoseconds[-1]), max(THREAD_NANOSECONDS, 16 * rows)
     if total <= least:
         return [slice(None)]
     step = max(min(total // (2 * thread_count()) + 1, 10**7), least)
-    cuts = sorted({0, *nanoseconds.searchsorted(np.arange(step, total, step)).tolist(), len(cells)})
+    cuts = nanoseconds.searchsorted(np.arange(step, total, step)).tolist()
+    cuts = sorted({0, *cuts, len(nanoseconds)})
     return list(map(slice, cuts, cuts[1:]))
 
-# %% ../../nbs/engine/counting.ipynb #0b838c72
-def _count(
-    counter: Counter, sets: np.ndarray, cells: np.ndarray, by_bits: np.ndarray, room: int
-) -> tuple[np.ndarray, np.ndarray]:
-    "The tables of `sets`, end to end, and where each starts. Makes room for the two kernels."
-    starts = np.zeros(len(sets) + 1, np.int64)
-    cells.cumsum(out=starts[1:])
-    out, levels, some = np.zeros(starts[-1]), sets.shape[1] + 1, np.count_nonzero(by_bits)
+# %% ../../nbs/engine/counting.ipynb #959297d4
+def _count(counter: Counter, batch: tuple, most: int, room: int) -> np.ndarray:
+    "The tables of a `batch`, which is the first four arguments of the two loops."
+    sets, by_bits, spans, _ = batch
+    if spans[0, 0]:
+        spans -= spans[0, 0]
+    out, kept = np.empty(spans[-1, 1]), np.empty((sets.shape[1] + 1, 2), np.int64)
+    common, some, free = (*batch, counter.sizes, out, kept), np.count_nonzero(by_bits), 0
     if some:
-        which = slice(None) if some == len(sets) else by_bits
-        space = _aligned(int(cells[which].max()), len(counter.bits[2]))
-        space[0], totals = -1, np.full(len(space), int(counter.total))
-        chosen = sets[which], starts[:-1][which], counter.sizes
-        count_by_bits(*chosen, *counter.bits, space, totals, np.full(levels, -1), out)
+        space, totals = _aligned(most, len(counter.bits[2])), np.empty(most, np.int64)
+        kept[0], space[0], totals[0] = -1, -1, counter.total
+        free = count_by_bits(*common, *counter.bits, space, totals)
     if some < len(sets):
-        labels = np.empty(
-            (min(levels + 1, 3 + 2**25 // (counter.rows + 1)), counter.rows), np.int32
-        )
-        labels[0] = 0
-        slots = np.empty(4 << counter.rows.bit_length(), np.int32)
-        table = slots, np.empty(counter.rows + 1, np.int64)
-        kept = np.full(levels, -1), np.ones(len(labels), np.int64)
-        chosen = sets[~by_bits], starts[:-1][~by_bits], counter.sizes
+        rows, slots = counter.rows, np.empty(4 << counter.rows.bit_length(), np.int32)
+        labels = np.empty((min(len(kept) + 1, 3 + 2**25 // (rows + 1)), rows), np.int32)
+        kept[0], labels[0], keys = -1, 0, np.empty(rows + 1, np.int64)
         count_by_rows(
-            *chosen, counter.columns, counter.row_weights, room, labels, *table, *kept, out
+            *common, free, counter.columns, counter.row_weights, room, labels, slots, keys
         )
-    return out, starts
+    return out
 
 # %% ../../nbs/engine/counting.ipynb #ce600105
 def _whole_tables(counter: Counter, sets: np.ndarray) -> np.ndarray:
-    tables = counter.summaries(sets, 2**31 - 1, lambda _, counts, __: counts)
+    tables = counter.summaries(sets, True, lambda counts, *_: counts)
     return tables if counter.unit == 1 else tables * counter.unit
 
 

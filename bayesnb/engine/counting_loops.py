@@ -5,10 +5,12 @@
 # %% auto #0
 __all__ = ['loop', 'count_by_bits', 'count_by_rows']
 
-# %% ../../nbs/engine/counting_loops.ipynb #286689c7
+# %% ../../nbs/engine/counting_loops.ipynb #db4f91cf
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .kernels import kernel
@@ -16,57 +18,73 @@ from .kernels import kernel
 # A kernel that allocates nothing needs no reference counts, and is quicker to compile and to run.
 loop = kernel(_nrt=False, no_cfunc_wrapper=True)
 
-# %% ../../nbs/engine/counting_loops.ipynb #5f178a93
+# %% ../../nbs/engine/counting_loops.ipynb #69afd0c5
 @intrinsic
-def _popcount(_context: Any, word: Any) -> Any:
-    "The number of bits set in `word`: LLVM's instruction, for use inside a kernel."
-    return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
+def _shared(_typing: Any, first: Any, second: Any, shifts: Any) -> Any:
+    "The sum of `popcount(first[w] & second[w]) << shifts[w]`, eight words at a time."
 
-# %% ../../nbs/engine/counting_loops.ipynb #38de78a7
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word, eight = ir.IntType(64), ir.VectorType(ir.IntType(64), 8)
+        pairs = zip(signature.args, values, strict=True)
+        arrays = [context.make_array(kind)(context, builder, value) for kind, value in pairs]
+
+        def call(name: str, result: Any, argument: Any) -> Any:
+            kind = ir.FunctionType(result, [eight])
+            function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v8i64")
+            return builder.call(function, [argument])
+
+        total = cgutils.alloca_once_value(builder, eight(None))
+        with cgutils.for_range_slice(builder, word(0), arrays[2].nitems, word(8)) as (w, _):
+            at = (builder.bitcast(builder.gep(a.data, [w]), eight.as_pointer()) for a in arrays)
+            a, b, shift = (builder.load(pointer, align=8) for pointer in at)
+            counts = builder.shl(call("ctpop", eight, builder.and_(a, b)), shift)
+            builder.store(builder.add(builder.load(total), counts), total)
+        return call("vector.reduce.add", word, builder.load(total))
+
+    return shifts.dtype(first, second, shifts), generate
+
+# %% ../../nbs/engine/counting_loops.ipynb #5c708642
 @loop
 def count_by_bits(
-    sets: np.ndarray, starts: np.ndarray, sizes: np.ndarray, first: np.ndarray, bits: np.ndarray,
-    shifts: np.ndarray, cells: np.ndarray, totals: np.ndarray, held: np.ndarray, out: np.ndarray,
-) -> None:  # fmt: skip
+    sets: np.ndarray, by_bits: np.ndarray, spans: np.ndarray, whole: bool, sizes: np.ndarray,
+    out: np.ndarray, kept: np.ndarray, first: np.ndarray, bits: np.ndarray, shifts: np.ndarray,
+    cells: np.ndarray, totals: np.ndarray,
+) -> int:  # fmt: skip
     """Count with `bits[first[v] + k]`, the rows in which variable `v` has state `k`.
 
     `cells` and `totals` hold the rows and the count of each cell, level after level, starting from
-    the one cell of all rows. `held` names the variable of each level kept from earlier sets.
+    the one cell of all rows. `kept[level]` is a level's variable, or -1, and where its cells end.
     """
-    width, words = sets.shape[1], len(shifts)
+    width, at = sets.shape[1], 0
     for f in range(len(sets)):
+        if not by_bits[f]:
+            continue
         begin, end = 0, 1
-        out[starts[f]] = totals[0]
+        at = spans[f, 0] = spans[f, 0] if whole else at
+        out[at], j = totals[0], at + 1
         for level in range(width):
             v = sets[f, level]
             if v < 0:
                 break
-            size, last = sizes[v], level + 1 == width or sets[f, level + 1] < 0
-            if not last and held[level] == v:
-                begin, end = end, end + (end - begin) * size
-                continue
-            for cell in range(begin, end):
-                left = totals[cell]
-                for k in range(size):
-                    j, state, count = (cell - begin) * size + k, first[v] + k, 0
-                    if last and k == size - 1:
-                        count = left
-                    elif last and left > 0:
-                        for w in range(words):
-                            count += _popcount(cells[cell, w] & bits[state, w]) << shifts[w]
-                    elif left > 0:
-                        for w in range(words):
-                            both = cells[cell, w] & bits[state, w]
-                            cells[end + j, w] = both
-                            count += _popcount(both) << shifts[w]
-                    left -= count
-                    if last:
-                        out[starts[f] + j] = count
-                    else:
-                        totals[end + j] = count
-            if not last:
-                held[level], held[level + 1] = v, -1
-            begin, end = end, end + (end - begin) * size
+            last = level + 1 == width or sets[f, level + 1] < 0
+            if last or kept[level, 0] != v:
+                j, states = at if last else end, bits[first[v] : first[v] + sizes[v]]
+                for cell in range(np.uint64(begin), np.uint64(end)):
+                    left, rows = totals[cell], cells[cell]
+                    for k in range(len(states)):
+                        count = _shared(rows, states[k], shifts) if k + 1 < len(states) else left
+                        if last:
+                            out[np.uint64(j)] = count
+                        else:
+                            totals[j] = count
+                            for w in range(len(rows) if count else 0):
+                                cells[j, w] = rows[w] & states[k, w]
+                        left, j = left - count, j + (whole | (count > 0))
+                if not last:
+                    kept[level, 0], kept[level, 1], kept[level + 1, 0] = v, j, -1
+            begin, end = end, kept[level, 1]
+        at = spans[f, 1] = j
+    return at
 
 # %% ../../nbs/engine/counting_loops.ipynb #c9e72276
 @loop
@@ -90,35 +108,42 @@ def _renumber(
         used -= empty
     return used
 
-# %% ../../nbs/engine/counting_loops.ipynb #9d1a95c3
+# %% ../../nbs/engine/counting_loops.ipynb #c08145a7
 @loop
 def count_by_rows(
-    sets: np.ndarray, starts: np.ndarray, sizes: np.ndarray, columns: np.ndarray,
-    weights: np.ndarray, room: int, labels: np.ndarray, slots: np.ndarray, keys: np.ndarray,
-    held: np.ndarray, spans: np.ndarray, out: np.ndarray,
+    sets: np.ndarray, by_bits: np.ndarray, spans: np.ndarray, whole: bool, sizes: np.ndarray,
+    out: np.ndarray, kept: np.ndarray, start: int, columns: np.ndarray, weights: np.ndarray,
+    room: int, labels: np.ndarray, slots: np.ndarray, keys: np.ndarray,
 ) -> None:  # fmt: skip
-    """Count with `labels[level]`, each row's cell among `spans[level]`, for as many levels as fit.
+    """Count with `labels[level]`, the cell of each row, for as many levels as fit.
 
-    `slots` and `keys` are the hash table, and `held` is as in `count_by_bits`.
+    `slots` and `keys` are the hash table, and `kept[level]` is a level's variable and its cells.
     """
     rows, deepest = len(weights), len(labels) - 1
     for f in range(len(sets)):
-        at = 0
+        if by_bits[f]:
+            continue
+        at, span = 0, 1
         for level in range(sets.shape[1]):
             v = sets[f, level]
             if v < 0:
                 break
             before, at = at, at + (at < deepest)
-            if at < deepest and held[level] == v:
-                continue
-            held[level], held[level + 1] = v, -1
-            size, span = sizes[v], spans[before] * sizes[v]
-            if span <= room:
-                for r in range(rows):
-                    labels[at, r] = labels[before, r] * size + columns[v, r]
-            else:
-                span = _renumber(labels[before], size, columns[v], span, slots, keys, labels[at])
-            spans[at] = span
-        start = starts[f]
+            if at == deepest or kept[level, 0] != v:
+                size, span = sizes[v], span * sizes[v]
+                if span <= room:
+                    for r in range(rows):
+                        labels[at, r] = labels[before, r] * size + columns[v, r]
+                else:
+                    span = _renumber(
+                        labels[before], size, columns[v], span, slots, keys, labels[at]
+                    )
+                kept[level, 0], kept[level, 1], kept[level + 1, 0] = v, span, -1
+            span = kept[level, 1]
+        start = spans[f, 0] = spans[f, 0] if whole else start
+        table = out[start : start + span]
+        for j in range(len(table)):
+            table[j] = 0
         for r in range(rows):
-            out[np.uint64(start + labels[at, r])] += weights[r]
+            table[np.uint64(labels[at, r])] += weights[r]
+        start = spans[f, 1] = start + span

@@ -83,7 +83,7 @@ def _grow(pool: Pool, draws: np.ndarray) -> None:
     places = pool.include(children[first], parents[first].astype(np.int64))
     common = places[~pool.expanded[places]][: 12 * n]
     smaller = expand(pool, common, MARGIN, most=40)
-    smaller = smaller[~pool.expanded[smaller]]
+    smaller = np.unique(smaller[~pool.expanded[smaller]])
     expand(pool, smaller, 0)
     pool.expanded[smaller] = False  # they have not yet had the wide margin
 

@@ -24,10 +24,16 @@ def scored(
     if len(children) > most:
         pieces = (slice(at, at + most) for at in range(0, len(children), most))
         return np.concatenate([scored(score, constraints, children[p], parents[p]) for p in pieces])
-    fits, values = constraints.fits(children, parents), np.full(len(children), -np.inf)
-    if count := np.count_nonzero(fits):
-        which = slice(None) if count == len(fits) else fits
-        values[which] = score(children[which], parents[which])
+    if not len(children):
+        return np.empty(0)
+    if (
+        parents.shape[1] <= constraints.fits.sure
+        or (fits := constraints.fits(children, parents)).all()
+    ):
+        return score(children, parents)
+    values = np.full(len(children), -np.inf)
+    if fits.any():
+        values[fits] = score(children[fits], parents[fits])
     return values
 
 
@@ -64,10 +70,11 @@ def neighbour_scores(
             [neighbour_scores(score, constraints, children[p], parents[p]) for p in pieces]
         )
     free = constraints.free.take(children, axis=0)
-    f, others = np.divmod(free.ravel().nonzero()[0], free.shape[1])
-    children, values = children.take(f), np.full(free.shape, -np.inf)
+    (cells,), values = free.ravel().nonzero(), np.full(free.shape, -np.inf)
+    f = cells // free.shape[1]
+    children, others = children.take(f), cells - f * free.shape[1]
     others[others == children] = -1
-    values[free] = scored(score, constraints, children, toggled(parents, f, others))
+    values.ravel()[cells] = scored(score, constraints, children, toggled(parents, f, others))
     return values
 
 # %% ../../nbs/engine/neighbours.ipynb #9c3d0b29

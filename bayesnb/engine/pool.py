@@ -31,12 +31,13 @@ class Families(NamedTuple):
 
 def joined(*arrays: np.ndarray) -> np.ndarray:
     "Arrays of parent sets one under another, padded to the same width."
-    rows = np.full(
-        (sum(map(len, arrays)), max(1, *(a.shape[1] for a in arrays))), -1, arrays[0].dtype
-    )
-    for end, array in zip(np.cumsum(list(map(len, arrays))), arrays, strict=True):
-        rows[end - len(array) : end, : array.shape[1]] = array
-    return np.ascontiguousarray(rows[:, : max(1, (rows.max(axis=0, initial=-1) >= 0).sum())])
+    width, end = max(1, *(a.shape[1] for a in arrays)), 0
+    while width > 1 and all(a[:, width - 1 :].max(initial=-1) < 0 for a in arrays):
+        width -= 1
+    rows = np.full((sum(map(len, arrays)), width), -1, arrays[0].dtype)
+    for array in arrays:
+        rows[end : (end := end + len(array)), : array.shape[1]] = array[:, :width]
+    return rows
 
 # %% ../../nbs/engine/pool.ipynb #66836145
 class Pool:
@@ -54,17 +55,20 @@ class Pool:
     def key(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
         "The key of each family."
         own = self.tags[len(self.score.variables) + children]
-        return own ^ np.bitwise_xor.reduce(self.tags[parents.T], axis=0)
+        return own ^ np.bitwise_xor.reduce(self.tags.take(parents.T), axis=0)
 
     def add(self, children: np.ndarray, parents: np.ndarray, scores: np.ndarray) -> np.ndarray:
         "Add the families that are new, and return the position of each in the pool."
+        known = len(self.keys)
         places, self.keys = pd.factorize(np.concatenate([self.keys, self.key(children, parents)]))
-        new = np.flatnonzero(np.diff(np.maximum.accumulate(places))[len(self.scores) - 1 :])
-        places = places[len(self.scores) :]
-        self.children = np.append(self.children, children[new])
-        self.parents = joined(self.parents, parents[new])
-        self.scores = np.append(self.scores, scores[new])
-        self.expanded = np.append(self.expanded, np.zeros(len(new), bool))
+        places, new = places[known:], np.empty(len(self.keys), np.int64)
+        if len(new) > known:
+            new[places[::-1]] = np.arange(len(places))[::-1]  # the first of each
+            new = new[known:]
+            self.children = np.concatenate([self.children, children[new]])
+            self.parents = joined(self.parents, parents.take(new, axis=0))
+            self.scores = np.concatenate([self.scores, scores[new]])
+            self.expanded = np.concatenate([self.expanded, np.zeros(len(new), bool)])
         return places
 
     def include(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
@@ -102,38 +106,54 @@ def expand(pool: Pool, chosen: np.ndarray, margin: float, most: int = 16) -> np.
             (children[f], toggled(parents, f, others), near.take(kept), smaller.take(kept))
         )
     *families, smaller = map(np.concatenate, zip(*found, strict=True))
-    return pd.unique(pool.add(*families)[smaller])
+    return pool.add(*families)[smaller]
 
-# %% ../../nbs/engine/pool.ipynb #47deccdd
+# %% ../../nbs/engine/pool.ipynb #1f9186dd
+def _by_child(children: np.ndarray, values: np.ndarray, tie: float) -> np.ndarray:
+    "Positions in order of child, and then from the largest of `values` down."
+    order = ranked(values, tie)  # NumPy sorts short integers in linear time
+    return order[children[order].astype(np.int16).argsort(kind="stable")]
+
+
 def add_pairs(pool: Pool, most: int = 8) -> None:
     "Add the `most` pairs of parents for each child that gain most over the sum of their parts."
     n, rules = len(pool.score.variables), pool.constraints
     if n > PAIRED:
         return
-    singly = neighbour_scores(pool.score, rules, np.arange(n), pool.parents[:n])
-    free = (singly > -np.inf) & ~np.eye(n, dtype=bool)
-    c, a, b = np.argwhere(np.triu(free[:, :, None] & free[:, None, :], 1)).T.copy()
-    parents = toggled(toggled(pool.parents, c, a), np.arange(len(c)), b)
-    scores = scored(pool.score, rules, c, parents)
-    extra = (
-        scores
-        - pool.scores[c]
-        - np.maximum(singly - pool.scores[:n, None], 0)[c, [a, b]].sum(axis=0)
-    )
+
+    def with_pair(c: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return toggled(toggled(pool.parents[:n], c, a), np.arange(len(c)), b)
+
+    gains = neighbour_scores(pool.score, rules, np.arange(n), pool.parents[:n])
+    gains -= pool.scores[:n, None]
+    gains[rules.required.sum(axis=0) + 2 > rules.max_parents] = -np.inf
+    before = ~np.tri(n, dtype=bool)
+    triples = np.array(np.unravel_index(np.flatnonzero(before[:, :, None] & before), (n, n, n)))
+    c, a, b = triples, triples[[1, 0, 0]], triples[[2, 2, 1]]  # a row for each choice of child
+    alone = gains.take(c * n + a), gains.take(c * n + b)
+    extra = np.minimum(alone[0], 0) + np.minimum(alone[1], 0)
+    ways, count = extra > -np.inf, triples.shape[1]
+    (some,) = ways.any(axis=0).nonzero()
+    first = np.where(ways[0], 0, 2 - ways[1])[some] * count + some
+    child, synergy = c.take(first), np.zeros(count)
+    together = scored(pool.score, rules, child, with_pair(child, a.take(first), b.take(first)))
+    synergy[some] = together - pool.scores[child] - alone[0].take(first) - alone[1].take(first)
+    extra += synergy
     good = np.flatnonzero(extra > pool.tie)
-    good = good[ranked(extra[good], pool.tie)]
-    good = good[pd.Series(good).groupby(c[good]).cumcount().to_numpy() < most]
-    pool.add(c[good], parents[good], scores[good])
+    good = good[_by_child(c.take(good), extra.take(good), pool.tie)]
+    good = good[np.arange(len(good)) - c.take(good).searchsorted(c.take(good)) < most]
+    pool.include(c.take(good), with_pair(c.take(good), a.take(good), b.take(good)))
 
 # %% ../../nbs/engine/pool.ipynb #124361df
 def useful(pool: Pool, margin: float) -> np.ndarray:
     "The positions of the families that gain over `margin` on every smaller one in the pool."
-    smaller = pool.keys ^ pool.tags[pool.parents.T]
-    found = pd.Index(pool.keys).get_indexer(smaller.ravel()).reshape(smaller.shape)
-    found[pool.parents.T < 0] = -1
+    count, (place, f) = len(pool.keys), (pool.parents.T >= 0).nonzero()
+    smaller = pool.keys.take(f) ^ pool.tags.take(pool.parents[f, place])
+    found = np.full(pool.parents.shape[::-1], count)
+    found[place, f] = pd.factorize(np.concatenate([pool.keys, smaller]))[0][count:].clip(0, count)
     best = np.append(pool.scores, -np.inf)
     for _ in found:  # one round for each parent that can be taken away
-        rival = best[found].max(axis=0)
+        rival = best.take(found).max(axis=0)
         best[:-1] = np.maximum(pool.scores, rival)
     return np.flatnonzero(pool.scores > rival + margin + pool.tie)
 
@@ -141,12 +161,10 @@ def useful(pool: Pool, margin: float) -> np.ndarray:
 def arranged(pool: Pool, margin: float = 0) -> tuple[Families, np.ndarray]:
     "The useful families as the loops read them, and the position of each in the pool."
     n, places = len(pool.score.variables), useful(pool, margin)
-    small = np.min_scalar_type(n)  # NumPy sorts short integers in linear time
-    places = places[ranked(pool.scores[places], pool.tie)]
-    places = places[np.argsort(pool.children[places].astype(small), kind="stable")]
+    places = places[_by_child(pool.children[places], pool.scores[places], pool.tie)]
     children, parents = pool.children[places], pool.parents.take(places, axis=0)
     entries = np.flatnonzero(parents >= 0)
     used = parents.ravel()[entries]
-    uses = entries[np.argsort(used.astype(small), kind="stable")] // parents.shape[1]
+    uses = entries[np.argsort(used.astype(np.int16), kind="stable")] // parents.shape[1]
     own, starts = (np.append(0, np.bincount(x, minlength=n).cumsum()) for x in (children, used))
     return Families(children, parents, pool.scores[places], own, starts, uses), places

@@ -82,4 +82,5 @@ class SetMemory:
         if new := _number_sets(children, parents, *table, numbers, fresh):
             self.values[used : used + new] = term(fresh[:new])
         self.used = used + new
-        return self.values[numbers[0]] - self.values[numbers[1]]
+        terms = self.values.take(numbers)
+        return terms[0] - terms[1]

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['GATHERED_CELLS', 'PASS_CELLS', 'KNOWN_TERMS', 'MAX_DISTINCT_CELLS', 'TableTerms', 'SetTerms']
 
-# %% ../../nbs/engine/set_terms.ipynb #59ff054b
+# %% ../../nbs/engine/set_terms.ipynb #f4dd0108
 import math
+from threading import get_ident
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from .repeats import distinct_rows
 
 GATHERED_CELLS = 2**24  # distinct rows of a partitioned table are kept in memory up to this size
 PASS_CELLS = 2**23  # the counts that one pass may bring back
-KNOWN_TERMS = 1024, 256  # the sizes of table, and the counts, whose terms are kept
+KNOWN_TERMS = 256, 256  # the sizes of table, and the counts, whose terms are kept; powers of two
 MAX_DISTINCT_CELLS = 2**28
 
 # %% ../../nbs/engine/set_terms.ipynb #3cbb9fc0
@@ -45,24 +46,26 @@ def _cell_term(a: float, base: float, n: float) -> float:
         base += math.log(y * (y + 6) * (y + 10) * (y + 12))
     return (x - 0.5) * math.log(x) - x - base + _stirling_tail(x)
 
-# %% ../../nbs/engine/set_terms.ipynb #c3e947c6
+# %% ../../nbs/engine/set_terms.ipynb #dc4b104a
 @loop
 def _sum_tables(
-    counts: np.ndarray, starts: np.ndarray, log_q: np.ndarray, log_precision: float, unit: float,
-    known: np.ndarray, spare: np.ndarray, out: np.ndarray,
+    counts: np.ndarray, spans: np.ndarray, log_q: np.ndarray, log_precision: float, unit: float,
+    known: np.ndarray, about: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
-    a, base, row, most = 0.0, 0.0, spare, len(spare)
+    most = known.shape[1]
     for f in range(len(out)):
-        if f == 0 or log_q[f] != log_q[f - 1]:
-            q = int(min(math.exp(log_q[f]) + 0.5, len(known)))
-            log_a = log_precision - (math.log(q) if q < len(known) else log_q[f])
-            a, row = math.exp(log_a), known[q] if q < len(known) else spare
-            base = math.lgamma(a + 1) - log_a - 0.5 * math.log(2 * math.pi)
-            for j in range(most if q == len(known) else 0):
-                spare[j] = 0
-        total = 0.0
-        for j in range(starts[f], starts[f + 1]):
-            count = counts[np.uint64(j)]
+        q = np.rint(math.exp(log_q[f])) if log_q[f] < 25 else -log_q[f]
+        slot = np.uint64(int(log_q[f] * 7919) & len(known) - 1)
+        row = known[slot]
+        if about[slot, 0] != q:
+            log_a = log_precision - (math.log(q) if q > 0 else -q)
+            about[slot, 0], about[slot, 1] = q, math.exp(log_a)
+            about[slot, 2] = math.lgamma(about[slot, 1] + 1) - log_a - 0.5 * math.log(2 * math.pi)
+            for j in range(most):
+                row[j] = 0
+        a, base, total = about[slot, 1], about[slot, 2], 0.0
+        for j in range(np.uint64(spans[f, 0]), np.uint64(spans[f, 1])):
+            count = counts[j]
             k = np.uint64(int(min(count, most - 1)))
             term = row[k]
             if (k != count) | ((term == 0) & (k != 0)):
@@ -77,12 +80,14 @@ class TableTerms:
     "Sums log Γ(a + unit n) / Γ(a) over tables of counts n, where a is `precision` / q."
 
     def __init__(self, precision: float, unit: float = 1) -> None:
-        self.fixed = math.log(precision), float(unit), np.zeros(KNOWN_TERMS)
+        self.fixed, self.by_thread = (math.log(precision), float(unit)), dict[int, tuple]()
 
-    def __call__(self, counts: np.ndarray, starts: np.ndarray, log_q: np.ndarray) -> np.ndarray:
-        "The sum for each table `counts[starts[f] : starts[f + 1]]`, whose q is exp `log_q[f]`."
-        out = np.empty(len(log_q))
-        _sum_tables(counts, starts, log_q, *self.fixed, np.empty(KNOWN_TERMS[1]), out)
+    def __call__(self, counts: np.ndarray, spans: np.ndarray, log_q: np.ndarray) -> np.ndarray:
+        "The sum for each table `counts[slice(*spans[f])]`, whose q is exp `log_q[f]`."
+        out, thread = np.empty(len(log_q)), get_ident()
+        if thread not in self.by_thread:
+            self.by_thread[thread] = np.empty(KNOWN_TERMS), np.zeros((KNOWN_TERMS[0], 3))
+        _sum_tables(counts, spans, log_q, *self.fixed, *self.by_thread[thread], out)
         return out
 
 # %% ../../nbs/engine/set_terms.ipynb #4320407f
@@ -91,7 +96,6 @@ class SetTerms:
 
     def __init__(self, source: Source, precision: float) -> None:
         self.source, self.precision, self.searching = source, precision, False
-        self.log_sizes = np.log(np.append(source.variables.sizes, 1))  # the last for the padding
         self.counting: tuple[Counter, TableTerms] | None = None
 
     def expect(self, sets: np.ndarray) -> None:
@@ -105,25 +109,26 @@ class SetTerms:
 
     def __call__(self, sets: np.ndarray) -> np.ndarray:
         self.expect(sets)
-        log_q = self.log_sizes.take(sets.T).sum(axis=0)
         if not isinstance(self.source, Coded):
-            return _in_passes(self.source, self.precision, sets, log_q)
+            return _in_passes(self.source, self.precision, sets)
         if self.counting is None:
             counter = Counter(self.source, many=self.searching)
             self.counting = counter, TableTerms(self.precision, counter.unit)
         counter, terms = self.counting
-        return counter.summaries(sets, 0, lambda some, n, starts: terms(n, starts, log_q[some]))
+        return counter.summaries(sets, False, terms)
 
-# %% ../../nbs/engine/set_terms.ipynb #90dfa15f
-def _in_passes(source: Source, precision: float, sets: np.ndarray, log_q: np.ndarray) -> np.ndarray:
+# %% ../../nbs/engine/set_terms.ipynb #f9a64df0
+def _in_passes(source: Source, precision: float, sets: np.ndarray) -> np.ndarray:
+    log_q = np.log(np.append(source.variables.sizes, 1))[sets].sum(axis=1)
     found, terms = np.empty(len(sets)), TableTerms(precision)
     large = log_q > math.log(PASS_CELLS / 8)
     small = np.flatnonzero(~large)
     cells = np.rint(np.exp(log_q[small])).astype(np.int64)
     turns = np.cumsum(cells) // PASS_CELLS
     for turn in np.unique(turns):
-        some, starts = small[turns == turn], np.append(0, np.cumsum(cells[turns == turn]))
-        found[some] = terms(set_counts(source, sets[some]), starts, log_q[some])
+        some, own = small[turns == turn], cells[turns == turn]
+        spans = np.c_[own.cumsum() - own, own.cumsum()]
+        found[some] = terms(set_counts(source, sets[some]), spans, log_q[some])
     if large.any():
         found[large] = _from_distinct_rows(source, precision, sets[large])
     return found

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['CANDIDATES', 'improve_order', 'screened', 'search_orders']
 
-# %% ../../nbs/4_networks/23_orders.ipynb #fa62dd23
+# %% ../../nbs/4_networks/23_orders.ipynb #1f208292
 import numpy as np
 
+from ..engine.arc_moves import Climber
 from ..engine.constraints import Constraints
-from ..engine.families import FamilyScore, Parents, padded
-from ..engine.graph import Graph
+from ..engine.families import FamilyScore, Parents, padded, unpadded
 from ..engine.kernels import progress
 from ..engine.neighbours import neighbour_scores, ranked, tolerance
 from ..engine.pool import Pool, add_pairs, arranged, expand
 from ..engine.reordering import wander
+from ..engine.seeds import generator
 from .climbing import greedy
 
 CANDIDATES = 48  # partners that each variable considers
@@ -22,17 +23,19 @@ CANDIDATES = 48  # partners that each variable considers
 # %% ../../nbs/4_networks/23_orders.ipynb #21bbf93b
 def improve_order(pool: Pool, start: Parents, seed: int = 0, patience: int = 3) -> Parents:
     "The best graph found from the graph `start`, after `patience` rounds in a row gain little."
-    n, rng, graph = len(start), np.random.default_rng(seed), start
+    n, rng, graph = len(start), generator(seed), start
     chosen, totals = np.arange(n), []
-    moves = min(40 * n, 10**7 // n)  # for each round; a move takes longer the larger n is
+    moves = min(n * min(max(n // 2, 20), 40), 10**7 // n)  # a move takes longer the larger n is
     for turn in progress(range(10 * patience), "Searching over orders"):
-        graph = greedy(pool.score, pool.constraints, graph, seed + turn, sideways=3, pooled=0)
-        own = pool.add_graph(graph)
-        expand(pool, np.union1d(chosen, own[~pool.expanded[own]]), margin=0)
+        climbed = greedy(pool.score, pool.constraints, graph, rng, sideways=3, pooled=0)
+        if turn == 0 or climbed != graph:
+            own = pool.add_graph(climbed)
+        pool.expanded[chosen] = True
+        expand(pool, np.concatenate([chosen, own[~pool.expanded[own]]]), margin=0)
         families, places = arranged(pool)
-        order, noise = Graph.from_parents(range(n), graph).order, rng.random(moves)
-        best, promise = wander(families, pool.constraints.required, pool.tie, order, noise)
-        graph = [tuple(p for p in row if p >= 0) for row in families.parents[best].tolist()]
+        order, required = Climber(climbed).order(), pool.constraints.required
+        best, promise = wander(families, required, pool.tie, order, moves, rng)
+        graph, own = unpadded(families.parents[best]), places[best]
         totals.append(families.scores[best].sum())
         if len(totals) > patience and totals[-1] < totals[-1 - patience] + n / 100:
             break

@@ -36,8 +36,8 @@ class WithGraphPrior:
     "`score` plus a log prior: `by_arc[parent, child]` for each arc, `by_size[k]` for k parents."
 
     score: FamilyScore
-    by_arc: np.ndarray
     by_size: np.ndarray
+    by_arc: np.ndarray | None = None
 
     @property
     def variables(self) -> Variables:
@@ -48,9 +48,10 @@ class WithGraphPrior:
         return self.score.remote
 
     def __call__(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
-        present = parents >= 0
-        arcs = (self.by_arc[parents, children[:, None]] * present).sum(axis=1)
-        return self.score(children, parents) + arcs + self.by_size[present.sum(axis=1)]
+        scores, ones = self.score(children, parents), np.ones(parents.shape[1])
+        if self.by_arc is not None:
+            scores = scores + (self.by_arc[parents, children[:, None]] * (parents >= 0)) @ ones
+        return scores + self.by_size.take(((parents >= 0) @ ones).astype(int))
 
 # %% ../../nbs/4_networks/25_search.ipynb #873ddab6
 def with_graph_prior(score: FamilyScore, graph_prior: Any) -> FamilyScore:
@@ -60,20 +61,18 @@ def with_graph_prior(score: FamilyScore, graph_prior: Any) -> FamilyScore:
     or a dict of such probabilities by (parent, child), in which other arcs have even odds.
     """
     variables, n = score.variables, len(score.variables)
-    by_arc, k = np.zeros((n, n)), np.arange(n)
+    k = np.arange(n)
     if graph_prior is None or isinstance(graph_prior, str):
         check_choice("graph_prior", graph_prior or "uniform", ["uniform", "sparse"])
         if graph_prior != "sparse":
             return score
-        return WithGraphPrior(score, by_arc, gammaln(k + 1) + gammaln(n - k) - gammaln(n))
-    if isinstance(graph_prior, Mapping):
-        for parent, child in as_arcs(graph_prior):
-            by_arc[variables.index(parent), variables.index(child)] = _log_odds(
-                graph_prior[parent, child]
-            )
-    else:
-        by_arc[:] = _log_odds(graph_prior)
-    return WithGraphPrior(score, by_arc, np.zeros(n))
+        return WithGraphPrior(score, gammaln(k + 1) + gammaln(n - k) - gammaln(n))
+    if not isinstance(graph_prior, Mapping):
+        return WithGraphPrior(score, k * _log_odds(graph_prior))
+    by_arc = np.zeros((n, n))
+    for arc in as_arcs(graph_prior):
+        by_arc[variables.index(arc[0]), variables.index(arc[1])] = _log_odds(graph_prior[arc])
+    return WithGraphPrior(score, np.zeros(n), by_arc)
 
 
 def _log_odds(p: Any) -> float:

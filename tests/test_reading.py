@@ -448,3 +448,26 @@ def test_a_file_held_in_several_parts_is_coded_as_one(write, monkeypatch):
 
 def test_hexadecimal_is_a_label():
     assert list(read("code\n" + "10\n" * 60 + "0x1F\n")["code"].unique()) == ["10", "0x1F"]
+
+
+@pytest.mark.parametrize("columns", [["region", "gene"], ["region", "gene", "kg"]])
+def test_every_answer_reads_a_file_with_the_model_s_labels(write, columns):
+    rng = np.random.default_rng(0)
+    region = rng.choice(["NA", "EU"], 60)
+    gene = np.where((region == "NA") == (rng.random(60) < 0.9), "Aa", "aa")
+    table = pd.DataFrame({"region": region, "gene": gene, "kg": rng.normal(size=60)})[columns]
+    new = table[:20].assign(gene=table["gene"].mask(np.arange(60) % 4 == 0))
+    net, average = bn.learn(table), bn.average_networks(table, draws=10)
+    bayes = bn.NaiveBayes().fit(table, region == "NA")
+    for answer in (
+        net.impute,
+        net.log_probability,
+        lambda rows: net.imputations(rows, 1)[0],
+        lambda rows: net.predict_proba("gene", rows),
+        lambda rows: net.update(rows).counts("gene"),
+        average.log_probability,
+        lambda rows: average.predict_proba("gene", rows),
+        bayes.predict_proba,
+    ):
+        from_file = answer(write(new.to_csv(index=False)))
+        assert_frame_equal(pd.DataFrame(from_file), pd.DataFrame(answer(new)))

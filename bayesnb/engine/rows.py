@@ -19,7 +19,7 @@ from .junction import Beliefs, propagate
 from .repeats import row_groups
 from .sampling import log_entries
 from .tables import Tables
-from .variables import Label, Labels, label_key
+from .variables import Label, Labels, label_key, names_of
 
 # %% ../../nbs/engine/rows.ipynb #2ca7ea75
 def _by_bayes_theorem(logs: np.ndarray) -> Beliefs:
@@ -110,7 +110,7 @@ def filled_in(column: pd.Series, states: Sequence[Label], before: Any, after: An
 # %% ../../nbs/engine/rows.ipynb #c3831894
 def with_states(coded: Coded, states: Any, frame: pd.DataFrame) -> pd.DataFrame:
     "A copy of `frame` whose gaps, as `coded` has them, hold `states`, an array for each variable."
-    filled, variables, names = frame.copy(), coded.variables, Labels(frame.columns)
+    filled, variables, names = frame.copy(), coded.variables, Labels(names_of(frame.columns))
     for i, name in enumerate(variables.names):
         if (k := names.find(name)) is not None and (labels := variables.states[i]) is not None:
             filled.isetitem(

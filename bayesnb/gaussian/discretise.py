@@ -133,8 +133,7 @@ def _cut(cuts: Mapping[Label, Sequence[float]], rows: Coded, frame: pd.DataFrame
     find, end, cut = Labels(frame.columns.tolist()).find, 0, {}
     for name, codes in zip(cuts, for_columns(lambda p: ranges(*p), pairs, frame.size), strict=True):
         start, end = end, end + len(cuts[name]) + 1
-        # The constructor would take longer than all the rest, to check that the labels differ.
-        kind = pd.CategoricalDtype._from_fastpath(labels[start:end], ordered=True)
+        kind = pd.CategoricalDtype(labels[start:end], ordered=True)
         cut[find(name)] = pd.Categorical.from_codes(codes, dtype=kind, validate=False)
     columns = {k: cut[k] if k in cut else frame.iloc[:, k].copy() for k in range(frame.shape[1])}
     result = pd.DataFrame(columns, frame.index, copy=False)

@@ -13,11 +13,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from ..engine.branches import Branches, best_states, branches
 from ..engine.coded import GAP, Coded
 from ..engine.completions import incomplete
-from ..engine.conditioning import as_cases, column_means, node_densities
+from ..engine.conditioning import absent_columns, as_cases, node_densities
 from ..engine.draws import tails
 from ..engine.kernels import in_threads, progress
 from ..engine.linear import Linear, by_kind
@@ -81,6 +82,11 @@ def class_probabilities(network: Linear, i: int, seed: Any, others: Coded, frame
 def predictions(network: Linear, i: int, level: float, seed: Any, others: Coded, frame: Any) -> Any:
     "The mean, sd and interval of the continuous node `i` in each row of `frame`."
     rows = _without(network, i, others)
+    if absent := absent_columns(network, rows):  # every row then has one Normal
+        mean, variance = (each[rows.gappy.index(i)] for each in absent)
+        sd = np.full(len(rows), variance**0.5)
+        lower, upper = mean + ndtri(tails(level))[:, None] * sd
+        return summary_frame(mean, sd, lower, upper, frame.index)
     found, errors = np.zeros((4, len(frame))), np.zeros(len(frame))
     for block in _possible(network, rows, frame.index, seed, wanted=[i], want="variances"):
         means, variances = block.solved.x[i], block.solved.variances[i]
@@ -122,8 +128,8 @@ def with_values(rows: Coded, columns: Any, frame: pd.DataFrame) -> pd.DataFrame:
 # %% ../../nbs/5_gaussian/09_rows.ipynb #ee401576
 def imputed(network: Linear, method: str, seed: Any, rows: Coded, frame: Any) -> pd.DataFrame:
     "A copy of `frame`, coded as `rows`, with its gaps filled."
-    if (means := column_means(network, rows)) is not None:
-        return with_values(rows, dict(zip(rows.gappy, means, strict=True)), frame)
+    if absent := absent_columns(network, rows):
+        return with_values(rows, dict(zip(rows.gappy, absent[0], strict=True)), frame)
     find = Labels(names_of(frame.columns)).find
     shown = {i for i, name in enumerate(rows.variables.names) if find(name) is not None}
     lacking = [i for i in sorted(shown) if rows.gaps[i]]

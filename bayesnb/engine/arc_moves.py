@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['Climber']
 
-# %% ../../nbs/engine/arc_moves.ipynb #c2e09749
+# %% ../../nbs/engine/arc_moves.ipynb #46cf20b0
 import numpy as np
 
 from .counting_loops import loop
-from .families import Parents, padded
 
 # %% ../../nbs/engine/arc_moves.ipynb #b186fd43
 @loop
@@ -125,8 +124,9 @@ def _step_sideways(parents: np.ndarray, arcs: np.ndarray, changed: np.ndarray) -
 class Climber:
     "A graph that changes step by step, from `start`. Each step says which families it changed."
 
-    def __init__(self, start: Parents) -> None:
-        self.n, self.parents = len(start), padded([(*own, -1, -1) for own in start])
+    def __init__(self, start: np.ndarray) -> None:
+        self.n, self.parents = len(start), np.full((len(start), start.shape[1] + 2), -1)
+        self.parents[:, :-2] = start
         self.above = np.empty((self.n, self.n // 64 + 1), np.int64)
         self.stack = np.empty(self.n + 1, np.int64)
 

@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ['BLOCK', 'MARGIN', 'in_sequence', 'arc_counts', 'spaced_graphs', 'Chains']
 
-# %% ../../nbs/engine/graph_chains.ipynb #5238a826
+# %% ../../nbs/engine/graph_chains.ipynb #e0da6ee6
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from .families import FamilyScore, Parents
+from .families import FamilyScore, Parents, padded, unpadded
 from .graph import Graph
 from .graph_moves import as_menu, redraw
 from .kernels import in_threads, progress, thread_count
@@ -44,10 +43,7 @@ def spaced_graphs(draws: np.ndarray, names: Sequence[Label], count: int) -> list
     distinct, places = np.unique(
         rows[np.arange(count) * len(rows) // count], axis=0, return_inverse=True
     )
-    graphs = [
-        Graph.from_parents(names, [[p for p in row if p >= 0] for row in graph])
-        for graph in distinct.tolist()
-    ]
+    graphs = [Graph.from_parents(names, map(sorted, unpadded(g[:, ::-1]))) for g in distinct]
     return [graphs[place] for place in places.ravel()]
 
 # %% ../../nbs/engine/graph_chains.ipynb #f0615e79
@@ -91,31 +87,28 @@ def _grow(pool: Pool, draws: np.ndarray) -> None:
 class Chains:
     "Markov chains that begin at the graphs `starts`, and draw on the families of `pool`."
 
+    menu: tuple[np.ndarray, ...]
+    positions: np.ndarray  # on the menu, of each family in the pool and of any other, or -1
+    chosen: np.ndarray  # likewise, of each row's present family
+
     def __init__(self, pool: Pool, starts: Sequence[Parents], seed: int) -> None:
         self.pool, self.rng, self.n = pool, generator(seed), len(starts[0])
         self.rows = [slice(k * self.n, (k + 1) * self.n) for k in range(len(starts))]
         pool.expanded[:] = False  # a search keeps fewer neighbours than a chain needs
-        places = np.concatenate([pool.add_graph(start) for start in starts])
-        self.children, self.graphs = pool.children[places], pool.parents[places]
+        self.children = np.tile(np.arange(self.n), len(starts))
+        self.graphs = joined(*map(padded, starts))
         self.tune(self.snapshot())
 
     def tune(self, draws: np.ndarray) -> None:
         "Fit the pool and the choice of blocks to earlier `draws`."
         _grow(self.pool, draws)
         self.affinities = _affinities(self.pool.constraints.allowed, draws)
-        self._read_pool()
+        _read_pool(self)
 
     def rescore(self, score: FamilyScore) -> None:
         "Go on from the present graphs under another `score`."
         self.pool.rescore(score)
-        self._read_pool()
-
-    def _read_pool(self) -> None:
-        families, places = arranged(self.pool, MARGIN)
-        self.menu = as_menu(families.parents, families.scores, families.own)
-        self.finder = pd.Index(self.pool.keys[places])
-        self.chosen = self.finder.get_indexer(self.pool.key(self.children, self.graphs))
-        self.graphs = joined(self.graphs, families.parents)[: len(self.children)].copy()
+        _read_pool(self)
 
     def run(self, draws: int, thin: int = 1) -> np.ndarray:
         "Make `draws * thin` sweeps, and return every `thin`th graph."
@@ -132,7 +125,21 @@ class Chains:
         "The present graphs, as one draw from each chain."
         return self.graphs.astype(np.int16).reshape(len(self.rows), 1, self.n, -1)
 
-# %% ../../nbs/engine/graph_chains.ipynb #2e23a1c1
+# %% ../../nbs/engine/graph_chains.ipynb #6c1b9df9
+def _on_menu(chains: Chains, rows: np.ndarray | slice) -> np.ndarray:
+    keys = chains.pool.key(chains.children[rows], chains.graphs[rows])
+    return chains.positions[chains.pool.register.places(keys)]
+
+
+def _read_pool(chains: Chains) -> None:
+    families, places = arranged(chains.pool, MARGIN)
+    chains.menu = as_menu(families.parents, families.scores, families.own)
+    chains.positions = np.full(len(chains.pool.scores) + 1, -1)
+    chains.positions[places] = np.arange(len(places))
+    chains.chosen = _on_menu(chains, slice(None))
+    chains.graphs = joined(chains.graphs, families.parents)[: len(chains.children)].copy()
+
+
 def _redraw_blocks(chains: Chains, blocks: np.ndarray) -> None:
     noise = chains.rng.random((len(chains.rows), len(blocks), BLOCK + 1))
 
@@ -141,7 +148,7 @@ def _redraw_blocks(chains: Chains, blocks: np.ndarray) -> None:
             rows = chains.rows[k]
             redraw(blocks, chains.menu, chains.graphs[rows], chains.chosen[rows], noise[k])
 
-    pieces = thread_count() if len(chains.finder) > 1000 else 1  # else a thread costs too much
+    pieces = thread_count() if len(chains.menu[0]) > 1000 else 1  # else a thread costs too much
     in_threads(work, [range(k, len(chains.rows), pieces) for k in range(pieces)])
 
 
@@ -162,4 +169,4 @@ def _redraw_links(chains: Chains) -> None:
         redraw(rows[:n, None], (*menu, own[some.start :]), graphs[some], taken[some], noise)
     chains.graphs = graphs if graphs[:, -1].max() >= 0 else graphs[:, :-1].copy()
     moved = np.flatnonzero(taken % 2)
-    chains.chosen[moved] = chains.finder.get_indexer(pool.key(children[moved], graphs[moved]))
+    chains.chosen[moved] = _on_menu(chains, moved)

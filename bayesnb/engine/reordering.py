@@ -9,6 +9,7 @@ __all__ = ['wander']
 import numpy as np
 
 from .counting_loops import loop
+from .kernels import in_threads
 from .pool import Families
 
 # %% ../../nbs/engine/reordering.ipynb #0b41c2f8
@@ -156,14 +157,20 @@ def wander(
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
     """Improve `order` until so many `moves` in a row gain nothing, or for three times as many.
 
-    Returns each variable's family in the best graph found, and the promise of every family.
+    Two wanderers do so side by side. Returns each variable's family in the better of their graphs,
+    and the promise of every family.
     """
-    n, promise = len(order), np.full(len(families.scores), -np.inf)
-    (kept, state), work = np.full((2, 3, n + 1), -1), np.zeros((5, n + 1), np.uint32)
-    kept[0, :n] = order
     # Unsigned positions spare the loops a test for negative ones. The padding becomes n.
+    n = len(order)
     rows = families._replace(parents=np.where(families.parents < 0, n, families.parents))
     pool = tuple(each if each is rows.scores else each.astype(np.uint32) for each in rows)
-    noise = rng.random(3 * moves)
-    _wander(pool, required, tie, moves, noise, state, kept, work, np.zeros(n), promise)
-    return kept[2, :n], promise
+
+    def one(noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        (kept, state), work = np.full((2, 3, n + 1), -1), np.zeros((5, n + 1), np.uint32)
+        kept[0, :n], promise = order, np.full(len(families.scores), -np.inf)
+        _wander(pool, required, tie, moves, noise, state, kept, work, np.zeros(n), promise)
+        return kept[2, :n], promise
+
+    (first, promise), (second, other) = in_threads(one, list(rng.random((2, 3 * moves))))
+    better = families.scores[second].sum() > families.scores[first].sum() + tie
+    return second if better else first, np.maximum(promise, other)

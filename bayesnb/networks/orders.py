@@ -13,35 +13,33 @@ from ..engine.constraints import Constraints
 from ..engine.families import FamilyScore, Parents, padded, unpadded
 from ..engine.kernels import progress
 from ..engine.neighbours import neighbour_scores, ranked, tolerance
-from ..engine.pool import Pool, add_pairs, arranged, expand
+from ..engine.pool import Pool, add_pairs, arranged, expand, joined
 from ..engine.reordering import wander
 from ..engine.seeds import generator
-from .climbing import greedy
+from .climbing import climb, greedy
 
 CANDIDATES = 48  # partners that each variable considers
 
 # %% ../../nbs/4_networks/23_orders.ipynb #21bbf93b
 def improve_order(pool: Pool, start: Parents, seed: int = 0, patience: int = 3) -> Parents:
     "The best graph found from the graph `start`, after `patience` rounds in a row gain little."
-    n, rng, graph = len(start), generator(seed), start
-    chosen, totals = np.arange(n), []
-    moves = min(n * min(max(n // 2, 20), 40), 10**7 // n)  # a move takes longer the larger n is
-    for turn in progress(range(10 * patience), "Searching over orders"):
-        climbed = greedy(pool.score, pool.constraints, graph, rng, sideways=3, pooled=0)
-        if turn == 0 or climbed != graph:
-            own = pool.add_graph(climbed)
+    n, rng, graph = len(start), generator(seed), padded(start)
+    chosen, totals, required = np.arange(n), [], pool.constraints.required
+    moves = min(n * min(max(n // 3, 15), 40), 10**7 // n)  # a move takes longer the larger n is
+    for _ in progress(range(10 * patience), "Searching over orders"):
+        graph = climb(pool.score, pool.constraints, graph, rng, sideways=3, pooled=0)
+        own = pool.include(np.arange(n), graph)
         pool.expanded[chosen] = True
         expand(pool, np.concatenate([chosen, own[~pool.expanded[own]]]), margin=0)
         families, places = arranged(pool)
-        order, required = Climber(climbed).order(), pool.constraints.required
-        best, promise = wander(families, required, pool.tie, order, moves, rng)
-        graph, own = unpadded(families.parents[best]), places[best]
+        best, promise = wander(families, required, pool.tie, Climber(graph).order(), moves, rng)
+        graph = joined(families.parents[best])
         totals.append(families.scores[best].sum())
         if len(totals) > patience and totals[-1] < totals[-1 - patience] + n / 100:
             break
         fresh = np.flatnonzero((promise > -np.inf) & ~pool.expanded[places])
         chosen = places[fresh[ranked(promise[fresh], pool.tie)[: 4 * n]]]
-    return graph
+    return unpadded(graph)
 
 # %% ../../nbs/4_networks/23_orders.ipynb #105abab8
 def screened(score: FamilyScore, constraints: Constraints, graph: Parents) -> Constraints:

@@ -122,7 +122,7 @@ class Point(NamedTuple):
 def _fit(precision: float, prior: Tables | None, graph: Graph, source: Source, _: Any) -> Point:
     cases, before = arranged(graph, source), before_data(source.variables, graph, precision, prior)
     rough: Any = {"restarts": 1, "tolerance": 0.05, "max_iterations": 30 if cases.exact else 8}
-    theta, _ = em(joined(before.prior), cases, np.random.default_rng(0), polish=False, **rough)
+    theta, _ = em(joined(before.prior), cases, generator(0), polish=False, **rough)
     return Point(cases.tables(theta), cases.exact)
 
 

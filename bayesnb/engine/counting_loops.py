@@ -77,7 +77,7 @@ def count_by_bits(
                             out[np.uint64(j)] = count
                         else:
                             totals[j] = count
-                            for w in range(len(rows) if count else 0):
+                            for w in range(len(rows) if whole or count else 0):
                                 cells[j, w] = rows[w] & states[k, w]
                         left, j = left - count, j + (whole | (count > 0))
                 if not last:

@@ -27,7 +27,7 @@ def improve_order(pool: Pool, start: Parents, seed: int = 0, patience: int = 3) 
     chosen, totals, required = np.arange(n), [], pool.constraints.required
     moves = min(n * min(max(n // 3, 15), 40), 10**7 // n)  # a move takes longer the larger n is
     for _ in progress(range(10 * patience), "Searching over orders"):
-        graph = climb(pool.score, pool.constraints, graph, rng, sideways=3, pooled=0)
+        graph = climb(pool.score, pool.constraints, graph, rng, sideways=3, pooled=0, strong=0)
         own = pool.include(np.arange(n), graph)
         pool.expanded[chosen] = True
         expand(pool, np.concatenate([chosen, own[~pool.expanded[own]]]), margin=0)
@@ -62,7 +62,7 @@ def search_orders(
     score: FamilyScore, constraints: Constraints, start: Parents, seed: int = 0, patience: int = 3
 ) -> Parents:
     "Climb from `start`, improve the order, and climb once more among all the allowed arcs."
-    first = greedy(score, constraints, start, sideways=0, pooled=0)
+    first = greedy(score, constraints, start, sideways=0, pooled=0, strong=0)
     pool = Pool(score, screened(score, constraints, first))
     add_pairs(pool)
     return greedy(score, constraints, improve_order(pool, first, seed, patience), seed)

@@ -98,7 +98,7 @@ def climb(
             break
         gains[changed], untried[changed] = near - own[:, None], True
         if step == 0 and n > FEW_VARIABLES and (start < 0).all():
-            rules = constraints.forbidding(gains.T < strong + tie)
+            rules = constraints.forbidding((gains < strong + tie).T)
         changed = climber.up(gains, tie, share)
         if pooled and not len(changed):
             changed = _step_across(score, constraints, climber, now, tie, pooled, untried)

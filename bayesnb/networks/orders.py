@@ -25,7 +25,7 @@ def improve_order(pool: Pool, start: Parents, seed: int = 0, patience: int = 3) 
     "The best graph found from the graph `start`, after `patience` rounds in a row gain little."
     n, rng, graph = len(start), generator(seed), padded(start)
     chosen, totals, required = np.arange(n), [], pool.constraints.required
-    moves = min(n * min(max(n // 3, 15), 40), 10**7 // n)  # a move takes longer the larger n is
+    moves = min(n * min(max(n // 3, 15), 40), 3 * 10**6 // n)  # each is slower as n grows
     for _ in progress(range(10 * patience), "Searching over orders"):
         graph = climb(pool.score, pool.constraints, graph, rng, sideways=3, pooled=0, strong=0)
         own = pool.include(np.arange(n), graph)

@@ -194,6 +194,11 @@ class Problem:
 
         return common | {"filler": mixed_filler(self.source, **self._priors)}
 
+    @cached_property
+    def _shared_score(self) -> FamilyScore:
+        "One score for all the graphs compared, which tend to share most of their families."
+        return self.family_score()
+
     def score(self, graph: Graph, **options: Any) -> float:
         "The log marginal likelihood of `graph`."
         check_options(options, ("precision", *PRIOR_OPTIONS, *DATA_OPTIONS))
@@ -202,7 +207,7 @@ class Problem:
 
             check_arcs(self.source.variables, graph)
         if not self.source.gaps.any():
-            return graph_score(self.family_score(), graph.parent_ids)
+            return graph_score(self._shared_score, graph.parent_ids)
         from bayesnb.networks.structural import score_with_gaps
 
         return score_with_gaps(graph, self.source, **self.gap_options)

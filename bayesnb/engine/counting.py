@@ -26,7 +26,7 @@ BIT_STATES = 32  # a variable with more states gets no bit sets
 BRIEF_BIT_STATES = 8  # nor one with more than these, if only a few tables will be counted
 BIT_CELLS = 768  # a table with more cells is counted by rows
 BIT_ROWS = 512  # and so is any table of fewer rows
-THREAD_NANOSECONDS = 3 * 10**5  # less work than this does not repay a thread
+THREAD_NANOSECONDS = 2 * 10**6  # less work than this does not repay a thread
 
 # %% ../../nbs/engine/counting.ipynb #f0dec707
 def _in_units(coded: Coded) -> tuple[Coded, float, bool]:

@@ -145,6 +145,13 @@ def _by_child(children: np.ndarray, values: np.ndarray, tie: float) -> np.ndarra
     return order[children[order].astype(np.int16).argsort(kind="stable")]
 
 
+def _triples(n: int) -> tuple[np.ndarray, np.ndarray]:
+    "The two arcs, as child * n + parent, with a column for each triple and a row for each child."
+    before = ~np.tri(n, dtype=bool)
+    i, j, k = (before[:, :, None] & before).nonzero()
+    return np.array([i * n + j, j * n + i, k * n + i]), np.array([i * n + k, j * n + k, k * n + j])
+
+# %% ../../nbs/engine/pool.ipynb #4a33a7d8
 def add_pairs(pool: Pool, most: int = 8) -> None:
     "Add the `most` pairs of parents for each child that gain most over the sum of their parts."
     n, rules = len(pool.score.variables), pool.constraints
@@ -152,27 +159,27 @@ def add_pairs(pool: Pool, most: int = 8) -> None:
         return
 
     def families(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        one = toggled(pool.parents, child := c.take(cells), a.take(cells))
-        return child, toggled(one, np.arange(len(cells)), b.take(cells))
+        child, one = np.divmod(a.take(cells), n)
+        one = toggled(pool.parents, child, one)
+        return child, toggled(one, np.arange(len(cells)), b.take(cells) - child * n)
 
     gains = neighbour_scores(pool.score, rules, np.arange(n), pool.parents[:n])
     gains -= pool.scores[:n, None]
-    before = ~np.tri(n, dtype=bool)
-    triples = np.array(np.unravel_index(np.flatnonzero(before[:, :, None] & before), (n, n, n)))
-    c, a, b = triples, triples[[1, 0, 0]], triples[[2, 2, 1]]  # a row for each choice of child
-    alone = gains.take(c * n + a), gains.take(c * n + b)
-    extra = np.minimum(alone[0], 0) + np.minimum(alone[1], 0)
-    special, possible = rules.required.any(axis=0).take(c), extra > -np.inf
+    a, b = _triples(n)
+    free, special = gains > -np.inf, rules.required.any(axis=0).repeat(n).take(a)
+    possible = free.take(a) & free.take(b)
     plain = possible & ~special
     first = plain & [np.ones_like(plain[0]), ~plain[0], ~(plain[0] | plain[1])]
-    asked, synergy = np.flatnonzero(first | possible & special), np.zeros(c.shape)
-    together = scored(pool.score, rules, *families(asked)) - pool.scores[c.take(asked)]
-    synergy.put(asked, together - alone[0].take(asked) - alone[1].take(asked))
-    extra += np.where(special, synergy, np.where(first, synergy, 0).sum(axis=0))
+    asked = np.flatnonzero(first | possible & special)
+    found = scored(pool.score, rules, *families(asked)) - pool.scores[a.take(asked) // n]
+    synergy, losses = np.zeros(a.shape), np.minimum(gains, 0)
+    synergy.put(asked, found - gains.take(a.take(asked)) - gains.take(b.take(asked)))
+    np.copyto(synergy, synergy.sum(axis=0, where=first), where=~special)
+    extra = synergy + losses.take(a) + losses.take(b)
     good = np.flatnonzero(extra > pool.tie)
-    good = good[_by_child(c.take(good), extra.take(good), pool.tie)]
-    rank = np.arange(len(good)) - c.take(good).searchsorted(c.take(good))
-    pool.include(*families(good[rank < most]))
+    good = good[_by_child(a.take(good) // n, extra.take(good), pool.tie)]
+    children = a.take(good) // n
+    pool.include(*families(good[np.arange(len(good)) - children.searchsorted(children) < most]))
 
 # %% ../../nbs/engine/pool.ipynb #124361df
 def useful(pool: Pool, margin: float) -> np.ndarray:

@@ -71,7 +71,7 @@ class SetMemory:
         used, self.used = self.used * (self.used < REMEMBERED_SETS), 0
         placed, most = used, used + 2 * len(children)
         if most > len(self.values) or used == 0:
-            room = 2 << max(most, 2**11).bit_length()
+            room = 1 << max(most, 2**12).bit_length()
             keys, values = np.empty((room, 2), np.int64), np.empty(room)
             keys[:used], values[:used] = self.keys[:used], self.values[:used]
             self.keys, self.values, placed = keys, values, 0

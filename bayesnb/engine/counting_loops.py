@@ -5,12 +5,10 @@
 # %% auto #0
 __all__ = ['loop', 'count_by_bits', 'count_by_rows']
 
-# %% ../../nbs/engine/counting_loops.ipynb #db4f91cf
+# %% ../../nbs/engine/counting_loops.ipynb #2d9c7793
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .kernels import kernel
@@ -18,30 +16,20 @@ from .kernels import kernel
 # A kernel that allocates nothing needs no reference counts, and is quicker to compile and to run.
 loop = kernel(_nrt=False, no_cfunc_wrapper=True)
 
-# %% ../../nbs/engine/counting_loops.ipynb #69afd0c5
+# %% ../../nbs/engine/counting_loops.ipynb #e44fda7b
 @intrinsic
-def _shared(_typing: Any, first: Any, second: Any, shifts: Any) -> Any:
-    "The sum of `popcount(first[w] & second[w]) << shifts[w]`, eight words at a time."
+def _popcount(_context: Any, word: Any) -> Any:
+    "The number of bits set in `word`: LLVM's instruction, for use inside a kernel."
+    return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        word, eight = ir.IntType(64), ir.VectorType(ir.IntType(64), 8)
-        pairs = zip(signature.args, values, strict=True)
-        arrays = [context.make_array(kind)(context, builder, value) for kind, value in pairs]
 
-        def call(name: str, result: Any, argument: Any) -> Any:
-            kind = ir.FunctionType(result, [eight])
-            function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v8i64")
-            return builder.call(function, [argument])
-
-        total = cgutils.alloca_once_value(builder, eight(None))
-        with cgutils.for_range_slice(builder, word(0), arrays[2].nitems, word(8)) as (w, _):
-            at = (builder.bitcast(builder.gep(a.data, [w]), eight.as_pointer()) for a in arrays)
-            a, b, shift = (builder.load(pointer, align=8) for pointer in at)
-            counts = builder.shl(call("ctpop", eight, builder.and_(a, b)), shift)
-            builder.store(builder.add(builder.load(total), counts), total)
-        return call("vector.reduce.add", word, builder.load(total))
-
-    return shifts.dtype(first, second, shifts), generate
+@kernel(_nrt=False, no_cfunc_wrapper=True, inline="always")
+def _shared(first: np.ndarray, second: np.ndarray, shifts: np.ndarray) -> int:
+    "The number of cases that are in both of two bit sets."
+    total = 0
+    for w in range(len(shifts)):
+        total += _popcount(first[w] & second[w]) << shifts[w]
+    return total
 
 # %% ../../nbs/engine/counting_loops.ipynb #5c708642
 @loop

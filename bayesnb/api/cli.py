@@ -168,6 +168,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # or Python would sweep every imported module on the way out
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal lacks is no error
         sys.stdout.reconfigure(errors="backslashreplace")
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)  # imports and the compiler make many objects, and little garbage
     try:
         if args.run is not _book:
             import_module("bayesnb.engine.kernels").announce_compiling()
@@ -182,4 +184,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("bayesnb: stopped.", file=sys.stderr)
         return 130
+    finally:
+        gc.set_threshold(*usual)
     return 0

@@ -1355,6 +1355,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'bayesnb.engine.coding._narrow': ('engine/coding.html#_narrow', 'bayesnb/engine/coding.py'),
                                        'bayesnb.engine.coding._numbers': ('engine/coding.html#_numbers', 'bayesnb/engine/coding.py'),
                                        'bayesnb.engine.coding._plain': ('engine/coding.html#_plain', 'bayesnb/engine/coding.py'),
+                                       'bayesnb.engine.coding._report_unknown': ( 'engine/coding.html#_report_unknown',
+                                                                                  'bayesnb/engine/coding.py'),
                                        'bayesnb.engine.coding._split_numbers': ( 'engine/coding.html#_split_numbers',
                                                                                  'bayesnb/engine/coding.py'),
                                        'bayesnb.engine.coding._split_objects': ( 'engine/coding.html#_split_objects',

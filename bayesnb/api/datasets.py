@@ -23,6 +23,7 @@ def _names() -> tuple[str, ...]:
     return tuple(sorted(f.name[:-5] for f in _FOLDER.iterdir() if f.name.endswith(".json")))
 
 
+@cache
 def _note(name: str) -> dict[str, Any]:
     return json.loads((_FOLDER / f"{name}.json").read_text("utf-8"))
 

@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .coded import GAP
-from .coding import Split, code_type, moved, used
+from .coding import Split, code_type, moved
 from .errors import InputError, listing
 from bayesnb.engine.numerals import (
     MARKS,
@@ -178,7 +178,9 @@ def _first(
         ) < 0:
             return None
         text = cells.texts[k].as_py()
-    row = k if cells.positions is None else int((cells.positions == k).argmax())
+    row = k
+    if cells.positions is not None:
+        row = 0 if cells.positions.item(0) == k else int((cells.positions == k).argmax())
     where = f"row {cells.start + row + 1} of the table"
     return str(text), f"line {cells.index[row]} ({where})" if cells.index.name else where
 
@@ -193,6 +195,9 @@ def survey(cells: Cells, typed: bool) -> Survey:
     for mark in MARKS:
         if word := _first(cells, NUMBER[mark], False, partial(cells.quick, mark)):
             words[mark] = word
+            if word[0] == cells.head[0] and word[0][0].isalpha():  # no number under either mark
+                words = dict.fromkeys(MARKS, word)
+                break
         elif mark == ".":
             marked = _first(cells, _MARKED, True, lambda: not any(holds(texts, m) for m in MARKS))
             if not marked:
@@ -323,7 +328,7 @@ def convert(cells: Cells, reading: Reading, compact: bool) -> pa.Array | Split:
         labels = [text and respell.get(text, text) for text in cells.listed()]
         code = {label: k for k, label in enumerate(dict.fromkeys(filter(None, labels)))}
         positions = [code[label] if label else GAP for label in labels]
-        return used(Split("text", list(code), moved(cells.positions, positions, len(code))))
+        return Split("text", list(code), moved(cells.positions, positions, len(code)))
     if respell:
         texts = pa.array([respell.get(text, text) for text in texts.to_pylist()], pa.string())
     return cells.by_row(texts.cast(pa.large_string()))

@@ -79,7 +79,7 @@ def used(column: Split) -> Split:
 
 def moved(codes: np.ndarray, positions: list[int], states: int) -> np.ndarray:
     "`codes` with k replaced by `positions[k]`, in the type for so many `states`. Gaps stay."
-    if positions == list(range(len(positions))):
+    if len(codes) > 100 and positions == list(range(len(positions))):
         return codes.astype(code_type(states), copy=False)
     if len(codes) < 1000 or max(states, len(positions)) >= 2**7:
         return np.array([*positions, GAP], code_type(states)).take(codes)
@@ -215,7 +215,23 @@ def _split_objects(array: Any, name: Label, discrete: bool) -> Split:
     dates = kinds and all(issubclass(kind, datetime.date | pd.Period) for kind in kinds)
     return Split("date" if dates else "text", list(map(_plain, found)), codes)
 
-# %% ../../nbs/engine/coding.ipynb #d1dc38af
+# %% ../../nbs/engine/coding.ipynb #9eb6456c
+def _report_unknown(
+    column: Split, unknown: list[bool], name: Label, states: Sequence[Label], index: pd.Index,
+    lenient: bool,
+) -> None:  # fmt: skip
+    labels = column.labels or ()
+    if not lenient:
+        row = np.array([*unknown, False])[column.values].argmax()
+        raise InputError(
+            f"{name!r} has no state {labels[column.values[row]]!r}, which the data has in "
+            f"{place(index, row)}. Its states are {listing(states)}. Correct the cell, "
+            "or make it a gap."
+        )
+    unseen = listing(compress(labels, unknown))
+    notice(f"Read as gaps, since training never showed them: {name!r} = {unseen}.")
+
+
 def to_codes(
     column: Split, variables: Variables, i: int, index: pd.Index, lenient: bool = False
 ) -> np.ndarray:
@@ -224,21 +240,13 @@ def to_codes(
     if tuple(column.labels or ()) == states:
         return column.values.astype(code_type(len(states)), copy=False)
     find = variables.finders[i].find
-    if None in (found := list(map(find, column.labels or ()))):
-        column = used(column)
-        found = list(map(find, column.labels or ()))
+    found: list[Any] = list(map(find, column.labels or ()))
     if None in found:
-        labels, unknown = column.labels or (), [code is None for code in found]
-        if not lenient:
-            row = np.array([*unknown, False])[column.values].argmax()
-            raise InputError(
-                f"{name!r} has no state {labels[column.values[row]]!r}, which the data has in "
-                f"{place(index, row)}. Its states are {listing(states)}. Correct the cell, "
-                "or make it a gap."
-            )
-        unseen = listing(compress(labels, unknown))
-        notice(f"Read as gaps, since training never showed them: {name!r} = {unseen}.")
-    return moved(column.values, [GAP if code is None else code for code in found], len(states))
+        column = used(column)
+        found = [GAP if code is None else code for code in map(find, column.labels or ())]
+        if GAP in found:
+            _report_unknown(column, [code == GAP for code in found], name, states, index, lenient)
+    return moved(column.values, found, len(states))
 
 # %% ../../nbs/engine/coding.ipynb #3902008b
 def to_floats(column: Split, name: Label, index: pd.Index) -> np.ndarray:

@@ -108,11 +108,7 @@ class Counter:
         """
         room = 2**31 - 1 if whole else max(self.rows, min(4 * self.rows, BIT_CELLS))
         sets, spans = np.ascontiguousarray(sets), np.empty((len(sets), 2), np.int64)
-        log_q, nanoseconds, by_bits = (
-            np.empty(len(sets)),
-            np.empty(len(sets)),
-            np.empty(len(sets), bool),
-        )
+        (log_q, nanoseconds), by_bits = np.empty((2, len(sets))), np.empty(len(sets), bool)
         facts = self.sizes, self.log_sizes, self.has_bits, self.rows, self.bit_cells, room
         most = _plan(sets, *facts, log_q, by_bits, spans, nanoseconds)
 

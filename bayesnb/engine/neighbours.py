@@ -26,10 +26,8 @@ def scored(
         return np.concatenate([scored(score, constraints, children[p], parents[p]) for p in pieces])
     if not len(children):
         return np.empty(0)
-    if (
-        parents.shape[1] <= constraints.fits.sure
-        or (fits := constraints.fits(children, parents)).all()
-    ):
+    sure = parents.shape[1] <= constraints.fits.sure
+    if sure or (fits := constraints.fits(children, parents)).all():
         return score(children, parents)
     values = np.full(len(children), -np.inf)
     if fits.any():

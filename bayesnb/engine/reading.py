@@ -19,7 +19,7 @@ import pandas as pd
 import pyarrow as pa
 
 from .cells import Cells, Reading, Survey, cells_of, convert, decide, survey
-from .coding import Split, for_columns, split_dictionary
+from .coding import Split, for_columns, split_dictionary, used
 from .errors import InputError
 from .opening import is_file, open_sheet
 from bayesnb.engine.partitions import (
@@ -123,7 +123,7 @@ def _arrays(
         else:
             column = joined(part.typed[name])
         if isinstance(column, Split):
-            return column
+            return used(column) if sheet.typed else column  # Parquet may list other labels
         if compact and usual and isinstance(column, pa.DictionaryArray) and is_text(column.type):
             return split_dictionary("declared", column)
         values = _in_pandas(column, text)

@@ -27,7 +27,7 @@ def label_key(label: Label) -> Hashable:
     text = str(label).strip()
     if text.lower() in ("true", "false"):
         return text.lower()
-    if "_" not in text:  # Python reads "1_2" as twelve; nobody else does
+    if not text[:1].isalpha() and "_" not in text:  # only Python reads "1_2" as twelve
         for number in (int, float):
             try:
                 return text if number is float and not math.isfinite(float(text)) else number(text)

@@ -20,7 +20,7 @@ from ..engine.coded import Coded, Source
 from ..engine.errors import InputError, check_choice, check_limit
 from ..engine.partitions import arrays_of
 from ..engine.sources import as_frame, as_source
-from ..engine.variables import MAX_STATES, Label, Variables
+from ..engine.variables import MAX_STATES, Label, Variables, names_of
 from ..networks.classification import best_tree, class_arcs
 
 try:
@@ -41,7 +41,7 @@ def _as_table(X: Any, known: Variables | None = None) -> pd.DataFrame:
         X = pd.DataFrame(check_array(X, dtype=None, order="F", ensure_all_finite=False), copy=False)
     elif not isinstance(X, pd.DataFrame):
         X = as_frame(X, known=known)
-    untyped = any(own.dtype == object for own in arrays_of(X, X.columns.tolist()))
+    untyped = any(own.dtype == object for own in arrays_of(X, names_of(X.columns)))
     return X.infer_objects() if untyped else X
 
 
@@ -79,7 +79,7 @@ def _with_class(rows: Any, name: Label, classes: np.ndarray, codes: np.ndarray) 
 
 def _matched(model: BaseEstimator, X: pd.DataFrame, columns: list[Label]) -> pd.DataFrame:
     "`X` with the `columns` of the fit: matched by name if it has them all, or else by position."
-    if (found := X.columns.tolist()) == columns:
+    if (found := names_of(X.columns)) == columns:
         return X
     if Counter(found) == Counter(columns):
         return X[columns]
@@ -98,7 +98,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         "Learn from the features `X` and the classes `y`."
         features = _as_table(X)
-        self._columns, self.n_features_in_ = features.columns.tolist(), features.shape[1]
+        self._columns, self.n_features_in_ = names_of(features.columns), features.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in self._columns):
             self.feature_names_in_ = np.array(self._columns, object)

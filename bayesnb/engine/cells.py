@@ -149,10 +149,8 @@ def _counts(cells: Cells) -> dict[str, int]:
             texts, counts = cells.texts.value_counts().flatten()
         labels, counts = texts[: MAX_STATES + 2].to_pylist(), counts.to_numpy()
     else:
-        labels, counts = (
-            cells.listed(MAX_STATES + 2),
-            np.bincount(cells.positions, None, len(cells.texts)),
-        )
+        labels = cells.listed(MAX_STATES + 2)
+        counts = np.bincount(cells.positions, minlength=len(cells.texts))
     numbers = counts[: len(labels)].tolist()
     found: dict[Any, int] = dict(zip(labels, numbers, strict=True))
     if len(found) < len(labels) or 0 in numbers:  # tidying made two of them one, or one is unused
@@ -173,9 +171,8 @@ def _first(
         if k == 0 and none():
             return None
     else:
-        if (
-            k := pc.index(pc.match_substring_regex(cells.texts, pattern.pattern), matches).as_py()
-        ) < 0:
+        chosen = pc.match_substring_regex(cells.texts, pattern.pattern)
+        if (k := pc.index(chosen, matches).as_py()) < 0:
             return None
         text = cells.texts[k].as_py()
     row = k
@@ -320,9 +317,8 @@ def convert(cells: Cells, reading: Reading, compact: bool) -> pa.Array | Split:
         plain, values = _numbers(cells, reading.mark)
         if reading.integers and values.type != pa.int64():
             values = pc.ascii_ltrim(plain, "+")
-        return cells.by_row(
-            values.cast(pa.int64() if reading.integers else pa.float64(), safe=False)
-        )
+        kind = pa.int64() if reading.integers else pa.float64()
+        return cells.by_row(values.cast(kind, safe=False))
     respell, texts = reading.respell or {}, cells.texts
     if compact and cells.positions is not None:
         labels = [text and respell.get(text, text) for text in cells.listed()]

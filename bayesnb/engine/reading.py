@@ -103,9 +103,8 @@ def _in_pandas(column: pa.Array, text: Any) -> Any:
     if isinstance(column, pa.FloatingPointArray | pa.IntegerArray):
         values = column.to_numpy(zero_copy_only=False)
         if not values.flags.writeable and len(values):  # a view, of memory that nothing else uses
-            values = np.frombuffer(column.buffers()[1], values.dtype)[column.offset :][
-                : len(values)
-            ]
+            stored = np.frombuffer(column.buffers()[1], values.dtype)
+            values = stored[column.offset : column.offset + len(values)]
         return values if values.flags.writeable else values.copy()
     if isinstance(column, pa.LargeStringArray):
         return pd.array(column, text)

@@ -23,7 +23,7 @@ from ..engine.errors import InputError, check_choice, check_count, check_limit
 from ..engine.kernels import progress
 from ..engine.sheets import as_list
 from ..engine.sources import as_frame, as_source, map_coded
-from ..engine.variables import Label, Labels, Variables
+from ..engine.variables import Label, Labels, Variables, names_of
 
 MAX_BINS = 1000
 CANDIDATES = 128
@@ -130,7 +130,7 @@ def _cut(cuts: Mapping[Label, Sequence[float]], rows: Coded, frame: pd.DataFrame
     "A copy of `frame` with the ranges of its columns `rows`, which are in the order of `cuts`."
     pairs = list(zip(rows.columns, cuts.values(), strict=True))
     labels = pd.Index([label for each in cuts.values() for label in _labels(each)])
-    find, end, cut = Labels(frame.columns.tolist()).find, 0, {}
+    find, end, cut = Labels(names_of(frame.columns)).find, 0, {}
     for name, codes in zip(cuts, for_columns(lambda p: ranges(*p), pairs, frame.size), strict=True):
         start, end = end, end + len(cuts[name]) + 1
         kind = pd.CategoricalDtype(labels[start:end], ordered=True)

@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from ..engine.constraints import Constraints
 from ..engine.families import FamilyScore
 from ..engine.graph import Arc, Graph
+from ..engine.neighbours import scored
 from ..engine.variables import Label
 
 # %% ../../nbs/4_networks/12_classifiers.ipynb #cee0e2e6
@@ -29,10 +30,9 @@ def best_tree(score: FamilyScore, constraints: Constraints, target: int) -> Grap
     others = nodes != target
     a, b = np.nonzero(constraints.allowed & np.outer(others, others) & ~np.tril(alike))
     families = np.column_stack([np.full(len(a), target), a])
-    held, alone, gain = constraints.fits(b, families), np.zeros(len(names)), np.zeros(alike.shape)
+    alone, gain = np.zeros(len(names)), np.zeros(alike.shape)
     alone[others] = score(nodes[others], np.full((len(names) - 1, 1), target))
-    if held.any():
-        gain[a[held], b[held]] = np.fmax(score(b[held], families[held]) - alone[b[held]], 0)
+    gain[a, b] = np.fmax(scored(score, constraints, b, families) - alone[b], 0)
     across = np.where(alike, 0, gain)  # from a category to a measurement
     cost = np.where(alike & (gain > 0), gain.max() + 1 - gain, 0)  # 0 means no link
     cost[target, others] = gain.max() + 1 - across.max(axis=0)[others]

@@ -130,8 +130,11 @@ class Survey(NamedTuple):
     codes: bool = False  # digits that are no quantity: 007, or too many to count
 
     def then(self, later: "Survey") -> "Survey":
+        labels = self.labels
+        if len(labels) <= MAX_STATES:
+            labels = dict(islice((Counter(labels) + Counter(later.labels)).items(), MAX_STATES + 1))
         return Survey(
-            dict(islice((Counter(self.labels) + Counter(later.labels)).items(), MAX_STATES + 1)),
+            labels,
             self.cases + later.cases,
             self.gaps or later.gaps,
             later.words | self.words,
@@ -140,7 +143,13 @@ class Survey(NamedTuple):
             self.codes or later.codes,
         )
 
-# %% ../../nbs/engine/cells.ipynb #bc92d2ad
+# %% ../../nbs/engine/cells.ipynb #201f1d54
+def _tally(positions: np.ndarray, size: int) -> np.ndarray:
+    if size > 16 or len(positions) < 20_000:
+        return np.bincount(positions, minlength=size)
+    return np.array([np.count_nonzero(positions == k) for k in range(size)])  # nothing is widened
+
+
 def _counts(cells: Cells) -> dict[str, int]:
     "How often each label occurs, for the first `MAX_STATES` + 1 of them."
     if cells.positions is None:
@@ -150,7 +159,7 @@ def _counts(cells: Cells) -> dict[str, int]:
         labels, counts = texts[: MAX_STATES + 2].to_pylist(), counts.to_numpy()
     else:
         labels = cells.listed(MAX_STATES + 2)
-        counts = np.bincount(cells.positions, minlength=len(cells.texts))
+        counts = _tally(cells.positions, len(cells.texts))
     numbers = counts[: len(labels)].tolist()
     found: dict[Any, int] = dict(zip(labels, numbers, strict=True))
     if len(found) < len(labels) or 0 in numbers:  # tidying made two of them one, or one is unused
@@ -241,6 +250,7 @@ def _respellings(
 ) -> dict[str, str]:
     "For each label that is to be merged with another, the spelling that it takes."
     free_text = len(found.labels) > min(max(2 * FEW, found.cases / 2), MAX_STATES)
+    known = [state for state in known if state != ""]  # which no cell can be
     if case == "keep" or case is None and free_text and not known:
         return {}
     if not known and len(set(map(str.casefold, found.labels))) == len(found.labels):

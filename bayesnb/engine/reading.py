@@ -10,7 +10,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -31,6 +31,7 @@ from bayesnb.engine.partitions import (
     Streamed,
     find_columns,
     joint_order,
+    loaded_by,
 )
 from bayesnb.engine.sheets import (
     Options,
@@ -216,8 +217,7 @@ def open_frames(source: Any, options: Options, compact: bool = False) -> Frames:
         raise InputError(f"{source} has no columns.")
     for name in options.text:
         find_columns(sheet.names, [name])
-    load = lru_cache(1)(partial(_load, sheet, options, compact))  # for a caller that selects twice
-    return Frames(sheet.names, load)
+    return loaded_by(sheet.names, partial(_load, sheet, options, compact))
 
 # %% ../../nbs/engine/reading.ipynb #0adb59a5
 def read_table(path: Any, *, columns: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:

@@ -20,6 +20,7 @@ from .batches import by_row
 from .design import Design, Rows, Values, new_values, values_of
 from .errors import InputError, check_choice, listing, notice
 from .partitions import Frames, Held, Parts
+from .retyping import retyped, text_states
 from .sources import as_frames, is_file
 from .summaries import summary_frame
 from .surveys import Columns, Table, columns_of
@@ -34,10 +35,11 @@ _COPY_ON_WRITE = not pd.__version__.startswith("2.")
 def frames_for(designs: Sequence[Design], data: Any, **options: Any) -> Frames:
     """`data` as `Frames`. A dict or a Series may hold one row.
 
-    A file is read with the levels that `designs` know, so "NA" or "01" stays the label that it was.
+    A file is read with the levels and types that `designs` know, so "NA" or "01" stays a label.
     """
     if is_file(data):
-        states = {
+        types = {each for design in designs for each in design.survey.types}
+        states = text_states(types) | {
             column: levels
             for design in designs
             for text, levels in design.levels.items()
@@ -45,6 +47,7 @@ def frames_for(designs: Sequence[Design], data: Any, **options: Any) -> Frames:
             for column in design.factors[text].columns
         }
         options["states"] = states | dict(options.get("states") or {})
+        return retyped(as_frames(data, **options), types)
     one = isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values())
     data = pd.DataFrame([data]) if one or isinstance(data, pd.Series) else data
     return as_frames(data, **options)

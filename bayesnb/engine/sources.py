@@ -9,7 +9,7 @@ __all__ = ['KEPT_BYTES', 'as_frames', 'as_frame', 'decode', 'as_source', 'map_co
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -22,7 +22,15 @@ from .coded import Coded, Remote, Source, mapped
 from .coding import Split, all_gaps, split, to_column
 from .errors import InputError, check_choice, listing
 from .opening import is_file
-from .partitions import Frames, Held, Parts, Spread, find_columns
+from bayesnb.engine.partitions import (
+    Frames,
+    Held,
+    Parts,
+    Spread,
+    converted,
+    find_columns,
+    loaded_by,
+)
 from .reading import open_frames, read_table, without
 from .requests import Request, code_part, request_known, request_new, splits_of
 from .settling import extended, first_pass, held_census, settle
@@ -91,8 +99,8 @@ def as_frames(data: Any, **options: Any) -> Frames:
         return Frames(tuple(data.columns), partial(_spread, data), data)
     if _is_a(data, "polars", "DataFrame", "LazyFrame"):
         columns = tuple(data.lazy().collect_schema())
-        load = lru_cache(1)(partial(_from_polars, data.lazy(), columns))
-        return Frames(columns, (lambda names: load(names).through(mask)) if mask else load)
+        frames = loaded_by(columns, partial(_from_polars, data.lazy(), columns))
+        return converted(frames, mask) if mask else frames
     frame = mask(_in_pandas(data)) if mask else _in_pandas(data)
     return Frames(tuple(names_of(frame.columns)), lambda names: Held(frame))
 

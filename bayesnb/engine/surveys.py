@@ -22,6 +22,7 @@ from .formulas import Expression, Lesson, Unlearned
 from .kernels import in_threads
 from .numerals import measured, read_numbers
 from .partitions import Frames, Parts, joint_order
+from .retyping import ColumnType, type_of
 from .variables import FEW, Label
 
 MAX_COLUMNS = 5_000
@@ -42,6 +43,7 @@ class Survey:
     orders: dict[str, tuple[Label, ...]] = field(default_factory=dict)
     lessons: dict[str, Lesson] = field(default_factory=dict)
     example: dict[str, pd.Series] = field(default_factory=dict)
+    types: frozenset[ColumnType] = frozenset()  # of the columns that are no factors of labels
 
     def __add__(self, other: "Survey") -> "Survey":
         levels, orders = self.levels | other.levels, self.orders | other.orders
@@ -64,7 +66,8 @@ class Survey:
             what = f"values in one place, to fix {lessons[key].name}()"
             check_limit(what, gathered, MAX_GATHERED, "Use powers of scale(x) instead.")
         counts = self.n + other.n, self.left_out + other.left_out, self.gaps + other.gaps
-        return Survey(*counts, levels, orders, lessons, self.example or other.example)
+        example, types = self.example or other.example, self.types | other.types
+        return Survey(*counts, levels, orders, lessons, example, types)
 
 
 def _check_levels(text: str, count: int) -> None:
@@ -136,8 +139,10 @@ def _survey(factors: list[Expression], states: dict[str, Any], part: Table) -> S
         if not factor.lookup:
             _check_row_by_row(factor, value, data, index, states)
     example = {name: data[name].take([0]) for name in names_in(f for f in factors if not f.lookup)}
+    typed = names_in(f for f in factors if not f.lookup or levels[f.text] is None)
+    types = frozenset(filter(None, (type_of(name, data[name]) for name in typed)))
     left_out = len(table.labels) - len(index)
-    return Survey(len(index), left_out, counts, levels, orders, lessons, example)
+    return Survey(len(index), left_out, counts, levels, orders, lessons, example, types)
 
 
 def _labels(factor: Expression, value: Any, index: pd.Index) -> frozenset[Label] | None:

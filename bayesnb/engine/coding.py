@@ -265,7 +265,7 @@ def to_floats(column: Split, name: Label, index: pd.Index) -> np.ndarray:
             )
         values = np.append(table, np.nan)[values]
     values = np.ascontiguousarray(values, float)
-    if (infinite := np.isinf(values)).any():
+    if np.count_nonzero(infinite := np.isinf(values)):
         raise InputError(
             f"{name!r} is infinite in {place(index, infinite.argmax())}. "
             "Correct the cell, or make it a gap."

@@ -34,12 +34,21 @@ def _grammar(mark: str) -> str:
 NUMBER = {mark: re.compile(_grammar(mark), re.ASCII) for mark in MARKS}
 
 
+def _with_points(texts: pa.Array) -> pa.Array:
+    "`texts` with points for commas. Each keeps its length, so only the bytes are rewritten."
+    valid, ends, written = texts.buffers()
+    data = np.frombuffer(written or b"", np.uint8)
+    data = data + (data == ord(",")) * np.uint8(ord(".") - ord(","))
+    buffers = [valid, ends, pa.py_buffer(data)]
+    return pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
+
+
 def quick_numbers(texts: pa.Array, mark: str) -> tuple[pa.Array, pa.Array] | None:
     "As `parse_numbers`, if all of `texts` are numbers that need no respelling but of their mark."
     if mark == ",":
         if holds(texts, "."):
             return None
-        texts = pc.replace_substring(texts, ",", ".")
+        texts = _with_points(texts)
     data = text_bytes(texts)
     whole = data[:50].tobytes().replace(b"-", b"").isdigit()
     whole = whole and data.max() <= ord("9") and not holds(texts, ".")  # Arrow would take 0x1F
@@ -56,7 +65,7 @@ def parse_numbers(texts: pa.Array, mark: str) -> tuple[pa.Array, pa.Array]:
     texts = pc.if_else(pc.match_substring_regex(texts, NUMBER[mark].pattern), texts, None)
     if texts.null_count < len(texts):
         texts = pc.replace_substring_regex(texts, rf"{_spacer(mark)}|^\+", "")
-        texts = pc.replace_substring(pc.replace_substring(texts, "−", "-"), ",", ".")
+        texts = _with_points(pc.replace_substring(texts, "−", "-"))
     return texts, texts.cast(pa.float64())
 
 

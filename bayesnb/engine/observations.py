@@ -106,8 +106,9 @@ def in_blocks(work: Callable[[np.ndarray], Any], values: Any, size: int = 2**19)
 def _vouched_sum(rule: str, block: np.ndarray) -> Any:
     "The sums along the last axis of `block`. They are finite only if it all obeys `rule`."
     if rule in ("count", "binary"):
-        bits = int(np.bitwise_or.reduce(block, None))
-        good = 0 <= bits <= (1 if rule == "binary" else 2**40)  # so that the sum cannot overflow
+        bits = min(8 * block.itemsize - (block.dtype.kind == "i"), 40)  # so that the sum fits
+        unsigned = block.view(block.dtype.str.replace("i", "u"))  # in which a negative is huge
+        good = int(unsigned.max()) < (2 if rule == "binary" else 2**bits)
         return np.float64(block.sum(axis=-1) if good else np.nan)
     with np.errstate(all="ignore"):
         return block.sum(axis=-1) * (np.nan if rule == "amount" and block.min() < 0 else 1.0)

@@ -56,11 +56,17 @@ def _folder_columns(folder: Path, files: list[Path]) -> list[dict[str, Any]]:
             added = [more | {key: int(more[key])} if more.get(key) else more for more in added]
     return added
 
-# %% ../../nbs/engine/parquet.ipynb #7461b745
+# %% ../../nbs/engine/parquet.ipynb #dac37aea
 class _File(NamedTuple):
     source: Path | pa.BufferReader
     schema: pa.Schema
+    rows: int
     added: dict[str, Any]  # the columns that its subfolders stand for
+
+
+def _file(source: Path | pa.BufferReader, added: dict[str, Any]) -> _File:
+    with pq.ParquetFile(source) as reader:
+        return _File(source, reader.schema_arrow, reader.metadata.num_rows, added)
 
 
 _HOW = {"buffer_size": 65536, "pre_buffer": False, "page_checksum_verification": True}
@@ -68,9 +74,9 @@ _HOW = {"buffer_size": 65536, "pre_buffer": False, "page_checksum_verification":
 
 def _repeating(file: _File, names: list[str]) -> list[str]:
     "The columns of text `names`, less any that are long and hardly repeat."
-    if not names or (reader := pq.ParquetFile(file.source, **_HOW)).metadata.num_rows < 20_000:
+    if not names or file.rows < 20_000:
         return names
-    starts = islice(reader.iter_batches(200, columns=names), 1)
+    starts = islice(pq.ParquetFile(file.source, **_HOW).iter_batches(200, columns=names), 1)
     return [name for start in starts for name in names if len(start[name].unique()) <= 100]
 
 
@@ -129,7 +135,7 @@ def parquet_sheet(name: str, source: Path | pa.BufferReader, options: Options) -
     sources = _files_in(source) if folder else [source]
     added = _folder_columns(source, sources) if folder else [{}]
     with readable(name, ValueError, KeyError, TypeError):  # pandas' notes are JSON, of any shape
-        files = list(map(_File, sources, map(pq.read_schema, sources), added))
+        files = list(map(_file, sources, added))
         notes = (files[0].schema.pandas_metadata or {}).get("columns", [])
         declared = {note["field_name"] for note in notes if note["pandas_type"] == "categorical"}
     declared |= {field.name for field in files[0].schema if pa.types.is_dictionary(field.type)}

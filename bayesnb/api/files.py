@@ -16,6 +16,7 @@ from .discrete import DiscreteNetwork
 from .network import Network
 from ..engine import json_format
 from ..engine.bif import read_bif, write_bif
+from ..engine.dot import write_dot
 from ..engine.errors import InputError
 from ..engine.file_text import fault
 from ..engine.graph import Graph
@@ -27,7 +28,6 @@ from bayesnb.engine.saving import (
     check_model_size,
     read_whole,
     suffix_of,
-    write_dot,
     write_whole,
 )
 from ..engine.tables import Tables

@@ -99,7 +99,7 @@ class DAG(Graph):
 
     def save(self, path: Any) -> None:
         "Write the graph for Graphviz, to a `path` that ends in `.dot` or `.gv`."
-        from bayesnb.engine.saving import save_graph
+        from bayesnb.engine.dot import save_graph
 
         save_graph(self, path)
 

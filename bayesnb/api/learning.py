@@ -40,8 +40,9 @@ def search(
     """The best graph found for `data`, with the arcs that nothing oriented marked.
 
     `method` is "auto", "greedy", "k2" (by `order`, or else by the columns' order) or "exact".
-    `graph_prior` weighs graphs before the data: equally, except that "auto" favours few arcs when
-    the cases are very few. `patience` sets the effort of "auto", and `start` is a first graph.
+    `graph_prior` weighs graphs before the data: equally, except that "auto" favours few arcs and
+    small tables when the cases are few. `patience` sets the effort of "auto", and `start` is a
+    first graph.
     """
     rules = Rules.of(required, forbidden, order, max_parents)
     return Problem.read(data, precision, options, rules=rules).search(method, **options)

@@ -16,7 +16,7 @@ import pandas as pd
 
 from .discrete import DiscreteNetwork
 from .graph import DAG
-from .network import Network
+from .network import Network, weighted_by
 from ..engine.coded import Source
 from ..engine.constraints import Constraints
 from bayesnb.engine.errors import (
@@ -31,12 +31,12 @@ from bayesnb.engine.errors import (
 from ..engine.families import FamilyScore, graph_score
 from ..engine.graph import Arc, Graph, as_arcs
 from ..engine.sheets import READ_OPTIONS
-from ..engine.sources import as_source
+from ..engine.sources import as_source, observed, opened_table
 from ..engine.tables import check_cells
-from ..engine.variables import Label, Variables
+from ..engine.variables import Label, Labels, Variables
 from ..networks import fitting
 from ..networks.score import BDe
-from ..networks.search import default_graph_prior, search
+from ..networks.search import default_constraints, default_graph_prior, search
 
 PRIOR_OPTIONS = ("prior", "wishart_precision", "missing", "seed")
 DATA_OPTIONS = ("weights", "discrete", "continuous", *READ_OPTIONS)
@@ -58,7 +58,8 @@ class Rules:
     @classmethod
     def of(cls, required: Any, forbidden: Any, order: Any, max_parents: int | None) -> Self:
         "The rules from a public function's arguments."
-        arcs = (as_arcs(getattr(each, "arcs", each) or ()) for each in (required, forbidden))
+        given = (getattr(each, "arcs", each) for each in (required, forbidden))
+        arcs = (as_arcs(() if each is None else each) for each in given)
         order = order if order is None or isinstance(order, str) else list(order)
         return cls(next(arcs), next(arcs), order, max_parents)
 
@@ -102,7 +103,21 @@ def _notice_thin_tables(graph: Graph, source: Source) -> None:
     if thin:
         notice(
             f"The tables of {listing(thin, 5)} have more rows than the data has cases. "
-            "For a simpler graph, set max_parents or graph_prior='sparse'."
+            "For a simpler graph, set max_parents, or use the default method and graph_prior."
+        )
+
+
+def _notice_uncovered(columns: Sequence[Label], covered: Sequence[Label | None]) -> None:
+    used = set(map(Labels(columns).find, covered))
+    if rest := [name for j, name in enumerate(columns) if j not in used]:
+        notice(f"Left out: {listing(rest)}. To keep a column, give the prior network its node.")
+
+
+def _check_unobserved(table: Any, latent: Sequence[Label]) -> None:
+    if latent and (seen := observed(table, latent)):
+        raise InputError(
+            f"latent names {listing(seen)}, but the data has values for it. Drop that column to "
+            "hide it, or take it out of latent."
         )
 
 
@@ -132,6 +147,7 @@ class Problem:
     wishart_precision: float | None = None
     missing: str = "em"
     seed: Any = 0
+    weights: Label | None = None
 
     @classmethod
     def read(
@@ -149,8 +165,13 @@ class Problem:
         check_choice("missing", own.get("missing", "em"), ["em", "exact", "gibbs", "bc"])
         columns = nodes and [node for node in nodes if node not in (latent or ())]
         known = _known(own.get("prior"), columns)
+        data, present = opened_table(data, known, reading)
         source = as_source(data, columns=columns, known=known, keep=rules.named, **reading)
+        own["weights"] = reading.get("weights")
+        if known and not nodes:
+            _notice_uncovered(present, [*known.names, own["weights"]])
         if latent and nodes:
+            _check_unobserved(data, [name for name in latent if name in present])
             source = fitting.with_latent(source, latent, nodes)
         return cls(source, precision, rules.without(source.left_out), **own)
 
@@ -215,16 +236,19 @@ class Problem:
     def search(self, method: str, **options: Any) -> DAG:
         "The best graph that `method` finds within the rules."
         check_options(options, (*SEARCH_OPTIONS, *PRIOR_OPTIONS, *DATA_OPTIONS))
+        constraints = self.constraints
         if options.get("graph_prior") is None:
             options["graph_prior"] = default_graph_prior(self.source, method)
+            if self.rules.max_parents is None:
+                constraints = default_constraints(self.source, method, constraints)
         if self.source.gaps.any():
             from bayesnb.networks.structural import search_with_gaps
 
             graph = search_with_gaps(
-                self.source, self.constraints, method, **self.gap_options, **options
+                self.source, constraints, method, **self.gap_options, **options
             )
         else:
-            graph = search(self.family_score(), self.constraints, method, seed=self.seed, **options)
+            graph = search(self.family_score(), constraints, method, seed=self.seed, **options)
         _notice_thin_tables(graph, self.source)
         return self.rules.marked(graph)
 
@@ -248,14 +272,18 @@ class Problem:
         options |= {"missing": self.missing, "seed": self.seed, **self._priors}
         if not self._mixed:
             posterior = fitting.fit_tables(graph, self.source, **options)
-            return DiscreteNetwork(posterior.mean(), posterior)
+            return weighted_by(DiscreteNetwork(posterior.mean(), posterior), self.weights)
         from bayesnb.api.mixed import MixedNetwork
 
-        return MixedNetwork.fit(graph, self.source, **options)
+        return weighted_by(MixedNetwork.fit(graph, self.source, **options), self.weights)
 
     def learn(self, method: str, **options: Any) -> Any:
         "`search`, then `fit`. A fit that would be refused is refused before the search."
         for_fit = taken(options, FIT_OPTIONS)
         if not self._mixed:
             fitting.check_fit(self.source, self.missing, for_fit)
+        elif self.source.gaps.any():
+            from bayesnb.gaussian.incomplete import check_missing
+
+            check_missing(self.missing)
         return self.fit(self.search(method, **options), **for_fit)

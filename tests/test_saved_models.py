@@ -34,3 +34,13 @@ def test_a_saved_model_goes_on_learning():
     net, election = bn.load(FOLDER / "v1_discrete.json"), bn.datasets.load("election")
     twice = bn.fit(net.dag, pd.concat([election, election]), precision=12)
     assert all(np.allclose(net.update(election).counts(n), twice.counts(n)) for n in net.dag.nodes)
+
+
+def test_a_saved_model_remembers_its_column_of_weights():
+    net, election = bn.load(FOLDER / "v3_weighted.json"), bn.datasets.load("election")
+    twice = bn.fit(net.dag, pd.concat([election, election]))
+    after = net.update(election.value_counts().reset_index())
+    assert np.allclose(after.counts("Vote"), twice.counts("Vote"))
+    mixed, penguins = bn.load(FOLDER / "v3_mixed.json"), bn.datasets.load("penguins")
+    assert mixed.update(penguins.assign(n=3)).posterior.cases == 5 * len(penguins)
+    assert len(mixed.report.trace) > 1 and bn.load(FOLDER / "v2_vague.json").weights is None

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .network import Network
+from .network import Network, weighted_by
 from ..engine.coded import GAP
 from ..engine.errors import InputError, check_choice
 from ..engine.posterior import Posterior
@@ -130,7 +130,7 @@ class DiscreteNetwork(Network):
         self.check_intervention(self.variables.names[i] for i in states)
         tables = interventions.intervened(self.tables, states)
         posterior = self.posterior and intervened(self.posterior, tables.graph, states)
-        return DiscreteNetwork(tables, posterior)
+        return weighted_by(DiscreteNetwork(tables, posterior), self.weights)
 
     def sample(self, n: int, seed: Any = 0, given: Any = None) -> pd.DataFrame:
         "`n` independent cases, in categorical columns. With `given`, from the exact posterior."
@@ -237,14 +237,14 @@ class DiscreteNetwork(Network):
     ) -> "DiscreteNetwork":
         """The network after learning from the further rows `data`, on the same graph.
 
-        `weights` names a column of frequencies. `options` are those of `fit` for gaps, such as
-        `missing` and `seed`, and those of `read_table`.
+        `weights` names a column of frequencies: by default that of the fit, if `data` has it.
+        `options` are those of `fit` for gaps, such as `missing`, and those of `read_table`.
         """
         from bayesnb.networks.fitting import update_tables
 
         before = self._posterior("update")
         after = update_tables(before, self._further_rows(data, weights, options), **options)
-        return DiscreteNetwork(after.mean(), after)
+        return weighted_by(DiscreteNetwork(after.mean(), after), weights, self.weights)
 
     def with_precision(self, precision: float) -> "DiscreteNetwork":
         "The same probabilities as a prior worth `precision` cases, in place of any posterior."

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['load', 'check_format', 'save']
 
-# %% ../../nbs/reference/files.ipynb #4b818b97
+# %% ../../nbs/reference/files.ipynb #b28d2741
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .discrete import DiscreteNetwork
-from .network import Network
+from .network import Network, weighted_by
 from ..engine import json_format
 from ..engine.bif import read_bif, write_bif
 from ..engine.dot import write_dot
@@ -21,6 +22,7 @@ from ..engine.errors import InputError
 from ..engine.file_text import fault
 from ..engine.graph import Graph
 from ..engine.hugin import read_net, write_net
+from ..engine.model_files import plain_labels
 from ..engine.posterior import Posterior
 from ..engine.saved_posterior import posterior_from_plain
 from bayesnb.engine.saving import (
@@ -78,19 +80,25 @@ def _read_mixed(variables: Variables, graph: Graph, plain: Any) -> Network:
     return MixedNetwork.from_plain(variables, graph, plain)
 
 
+def _with_weights(read: Any, variables: Variables, graph: Graph, plain: Any) -> Network:
+    weights = plain_labels([plain.pop("weights")]) if "weights" in plain else []
+    return weighted_by(read(variables, graph, plain), *weights)
+
+
 _KINDS: dict[str, Callable[[Variables, Graph, Any], Network]] = {
     "tables": lambda *parts: DiscreteNetwork(json_format.tables_from_plain(*parts)),
-    "discrete": _read_posterior,
-    "mixed": _read_mixed,
+    "discrete": partial(_with_weights, _read_posterior),
+    "mixed": partial(_with_weights, _read_mixed),
 }
 
 
 def _json_part(net: Any) -> tuple[str, dict[str, Any]]:
+    weights = {} if net.weights is None else {"weights": plain_labels([net.weights])[0]}
     if not isinstance(net, DiscreteNetwork):
-        return "mixed", net.to_plain()
+        return "mixed", net.to_plain() | weights
     if net.posterior is None:
         return "tables", json_format.tables_to_plain(net.tables)
-    return "discrete", net.posterior.to_plain()
+    return "discrete", net.posterior.to_plain() | weights
 
 # %% ../../nbs/reference/files.ipynb #caa55836
 def load(path: PathLike) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .network import Network
+from .network import Network, weighted_by
 from ..engine import equations as written
 from ..engine import mixed_json, sources
 from ..engine.coded import Source
@@ -248,14 +248,15 @@ class MixedNetwork(Network):
     def update(self, data: Any, *, weights: Label | None = None, **options: Any) -> "MixedNetwork":
         """The network after learning from the further rows `data`, on the same graph and prior.
 
-        `weights` names a column of frequencies. `options` are those of `fit` for gaps, such as
-        `seed`, and those of `read_table`.
+        `weights` names a column of frequencies: by default that of the fit, if `data` has it.
+        `options` are those of `fit` for gaps, such as `seed`, and those of `read_table`.
         """
         before = self._posterior("update")
         if self._settings:
             raise InputError("A network cannot learn after `do`. Update first, and then intervene.")
         source = self._further_rows(data, weights, options)
-        return self._of(incomplete.update_mixed(before, source, **options))
+        after = self._of(incomplete.update_mixed(before, source, **options))
+        return weighted_by(after, weights, self.weights)
 
     def to_plain(self) -> dict[str, Any]:
         "All that the network knows, as lists and numbers. `save` writes this to JSON."

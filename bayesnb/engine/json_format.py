@@ -20,7 +20,7 @@ from .tables import Tables
 from .variables import Variables
 
 T = TypeVar("T")
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_JSON_LISTS = 2**22
 _compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 

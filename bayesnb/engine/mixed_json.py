@@ -17,8 +17,7 @@ from .graph import Graph
 from .linear import Family, Linear, check_arcs, families, family_of
 from .mixed_posterior import MixedPosterior
 from .moments import Moments
-from .posterior import Report
-from .saved_posterior import damaged, paired, read_numbers, read_tallies
+from .saved_posterior import damaged, paired, read_numbers, read_report, read_tallies
 from .stacks import Arrangement, Statistics, arrays_of
 from .tables import normalised
 from .variables import Variables
@@ -42,8 +41,7 @@ def to_plain(posterior: MixedPosterior) -> dict[str, Any]:
         plain["sets"] = posterior.completions.sets[0]
         plain["completions"] = flat_lists(posterior.completions)
     if posterior.report:
-        report = posterior.report
-        plain["report"] = {"iterations": report.iterations, "converged": report.converged}
+        plain["report"] = posterior.report.to_plain()
     return plain
 
 # %% ../../nbs/engine/mixed_json.ipynb #899f9202
@@ -66,15 +64,6 @@ def _read_statistic(what: str, numbers: Any, family: Family, lead: tuple[int, ..
         raise damaged(f"{what!r} holds a scatter matrix that no data could give")
     return Moments(count.reshape(lead), mean.reshape(*lead, n), scatter)
 
-# %% ../../nbs/engine/mixed_json.ipynb #079d6914
-def _read_report(report: Any) -> Report | None:
-    if report is None:
-        return None
-    if not isinstance(report, dict) or not isinstance(report.get("converged"), bool):
-        raise damaged("'report' cannot be read")
-    iterations = int(read_numbers("report", [report.get("iterations")], [1], 0).item())
-    return Report("em", iterations, report["converged"])
-
 # %% ../../nbs/engine/mixed_json.ipynb #d039a36e
 def from_plain(variables: Variables, graph: Graph, plain: Any) -> MixedPosterior:
     "The record that `to_plain` described. A damaged description is refused."
@@ -95,13 +84,15 @@ def from_plain(variables: Variables, graph: Graph, plain: Any) -> MixedPosterior
     tables = [family.shape for family in kin if not family.real]
     if not isinstance(vague := plain.get("vague", False), bool):  # absent from format version 1
         raise damaged("'vague' should be true or false")
+    if isinstance(report := plain.get("report"), dict):
+        report = {"method": "em"} | report  # which is absent before format version 3
     return MixedPosterior(
         variables, graph, number("precision", 1e-300), number("excess", 1 + 1e-15), units,
         statistics("prior"), statistics("statistics"), number("cases", 0),
         read_numbers("gaps", plain.get("gaps"), [n], 0),
         read_tallies(plain.get("tallies"), tables),
         statistics("completions", int(number("sets", 1))) if "completions" in plain else None,
-        _read_report(plain.get("report")), vague,
+        None if report is None else read_report(report), vague,
     )  # fmt: skip
 
 # %% ../../nbs/engine/mixed_json.ipynb #722640c7

@@ -102,6 +102,10 @@ class Report:
     rhat: float | None = None  # the largest over the cells, for a sampler
     ess: float | None = None  # the least effective sample size, likewise
 
+    def to_plain(self) -> dict[str, Any]:
+        "The fields, for JSON."
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+
     def __str__(self) -> str:
         verdict = f"{'converged' if self.converged else 'had not converged'} after"
         if self.method == "exact":
@@ -251,8 +255,7 @@ def _to_plain(posterior: Posterior) -> dict[str, Any]:
     if posterior.completions is not None:
         plain["completions"] = [_numbers(cells) for cells in posterior.completions]
     if posterior.report:
-        fields = asdict(posterior.report).items()
-        plain["report"] = {k: list(v) if isinstance(v, tuple) else v for k, v in fields}
+        plain["report"] = posterior.report.to_plain()
     if posterior.fixed:
         plain["fixed"] = [[int(i), int(state)] for i, state in posterior.fixed]
     return plain

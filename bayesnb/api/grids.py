@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Grid', 'GridLine', 'GridPlane']
 
-# %% ../../nbs/reference/grids.ipynb #622c42e1
+# %% ../../nbs/reference/grids.ipynb #18431382
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,7 @@ class _Prior:
     edges: list[np.ndarray]
     prior: Any
     log_prior: Any
+    swapped: bool = field(default=False, kw_only=True)  # a joint prior has the other order
 
     def laws(self) -> list[Any]:
         "The marginal prior of each parameter, or nothing if the prior is a function."
@@ -60,7 +62,7 @@ class _Prior:
             return []
         laws = self.prior
         if isinstance(laws, Joint):
-            laws = [laws.marginal(name) for name in laws.names]
+            laws = [laws.marginal(name) for name in laws.names[:: -1 if self.swapped else 1]]
         laws = list(laws) if isinstance(laws, (list, tuple, Iterator)) else [laws]
         if len(laws) != len(self.edges) or not all(hasattr(law, "logpdf") for law in laws):
             raise InputError("prior must be a function, or a distribution for each parameter.")
@@ -76,7 +78,7 @@ class _Prior:
         theta, laws = _centres(edges), self.laws()
         with np.errstate(all="ignore"):
             if isinstance(self.prior, Joint):
-                values = self.prior.logpdf(np.stack(theta, axis=-1))
+                values = self.prior.logpdf(np.stack(theta[:: -1 if self.swapped else 1], axis=-1))
             elif laws:
                 values = np.ravel(sum(np.ix_(*map(log_prior_on, laws, edges))))
             elif self.prior:
@@ -133,7 +135,7 @@ class Grid(Belief):
     `bounds`: (lower, upper) for one parameter; for two, a list of pairs or a dict of them by name.
     `prior`: a distribution (ours or SciPy's), a list of two independent ones, or a function of the
         parameters that is proportional to the density. The default is uniform within the bounds.
-        `log_prior` gives such a function as a logarithm.
+        A joint distribution is matched by name. `log_prior` gives such a function as a logarithm.
     `model`: a function from the parameters to the SciPy distribution of one observation.
     `log_likelihood`: in place of `model`, a function of one observation and then the parameters.
     `size`: cells for each parameter; by default 4,000 for one, and 300 each for two.
@@ -170,7 +172,8 @@ class Grid(Belief):
         names = tuple(bounds) if isinstance(bounds, Mapping) else unnamed
         if (prior is not None and log_prior) or (model and log_likelihood):
             raise InputError("Give prior or log_prior, and model or log_likelihood, but not both.")
-        problem = _Problem(edges, prior, log_prior, model, log_likelihood)
+        swapped = isinstance(prior, Joint) and any(map(operator.eq, names, prior.names[::-1]))
+        problem = _Problem(edges, prior, log_prior, model, log_likelihood, swapped=swapped)
         vars(self).update(names=names, _problem=problem)
         self._settle({}, problem.log_prior_on(edges))
 

@@ -18,10 +18,11 @@ from scipy.special import logsumexp, softmax
 from .discrete import DiscreteNetwork
 from .graph import DAG
 from .problem import FIT_OPTIONS, RULE_OPTIONS, Problem, Rules
-from ..engine.errors import InputError, check_options, listing, taken
+from ..engine.errors import InputError, check_options, taken
 from ..engine.graph import Graph
 from ..engine.kernels import progress
 from ..engine.normal_mixtures import NormalMixture
+from ..engine.observations import log_shares
 from ..engine.random_networks import random_tables
 from ..engine.sources import as_frame
 from ..engine.variables import Label
@@ -50,15 +51,12 @@ def compare_graphs(
     nodes = list(dict.fromkeys(node for dag in dags.values() for node in dag.nodes))
     if not nodes:
         raise InputError("graphs holds no nodes. Give a dict or a list of DAGs.")
-    if isinstance(model_prior, Mapping):
-        if absent := [name for name in dags if name not in model_prior]:
-            raise InputError(f"model_prior lacks {listing(absent)}. Give every graph a prior.")
-        model_prior = [model_prior[name] for name in dags]
+    log_prior = log_shares("model_prior", model_prior, list(dags))
     problem = Problem.read(data, precision, options, nodes)
     scores = np.array([problem.score(DAG(dag.arcs, nodes), **options) for dag in dags.values()])
     table = pd.DataFrame({"log_evidence": scores}, pd.Index(list(dags), name="graph"))
     table["log_bayes_factor"] = scores - scores.max()
-    table["probability"] = model_probabilities(scores, model_prior)
+    table["probability"] = model_probabilities(scores, log_prior=log_prior)
     return table
 
 # %% ../../nbs/reference/selection.ipynb #90e909a4

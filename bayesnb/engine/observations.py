@@ -49,10 +49,17 @@ def rows_last(data: Any) -> Any:
 
 
 def in_order_of(names: Sequence[Any], points: Any) -> Any:
-    "`points` with `names` along the last axis, if it is a dict, Series or DataFrame with them all."
+    "`points` with `names` along the last axis, if it is a dict, Series or DataFrame with names."
     labels = points.keys() if isinstance(points, Mapping | pd.Series) else columns_of(points)
-    if labels is None or not set(names) <= set(labels):
+    if labels is None:
         return points
+    if absent := [name for name in names if name not in labels]:
+        if not all(any(isinstance(x, str) for x in each) for each in (names, labels)):
+            return points  # one side has only positions
+        raise InputError(
+            f"The point lacks {listing(absent)}, and has {listing(labels)}. Rename its parts, or "
+            "pass an array to go by position."
+        )
     return np.moveaxis(_floats("A point", [points[name] for name in names]), 0, -1)
 
 

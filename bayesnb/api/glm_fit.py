@@ -29,10 +29,9 @@ from ..engine.kernels import in_threads, progress
 from ..engine.observations import number
 from ..engine.pareto import K_AT_MOST
 from ..engine.partitions import Frames
-from ..engine.regression_rows import frames_for, to_predict
+from ..engine.regression_rows import frames_for, to_frame
 from ..engine.responses import Totals, extended, hold, widened
 from ..engine.seeds import generator, stream_key
-from ..engine.sources import as_frame
 from ..engine.summaries import Loo
 from ..engine.triangles import triangle
 from ..regression import glm_checks as checks
@@ -104,13 +103,14 @@ class GLM(Approximation):
         *,
         trials: int | None = None,
         seed: Any = 0,
+        **read_options: Any,
     ) -> pd.DataFrame:
         """Mean, sd and interval for each row of `new`, a table or a path.
 
         `kind` is "mean" (for a binomial, the probability of success), "observation" (a new outcome)
         or "link" (the linear predictor). `trials` replaces the binomial's number of trials.
         """
-        given = _new_rows(self, new), kind, level, trials, generator(seed)
+        given = to_frame(self.design, new, **read_options), kind, level, trials, generator(seed)
         return glm_predictions.predict(self.passes.model, self.posterior, *given)
 
     def predict_draws(
@@ -121,9 +121,10 @@ class GLM(Approximation):
         seed: Any = 0,
         *,
         trials: int | None = None,
+        **read_options: Any,
     ) -> np.ndarray:
         "What `predict` summarises: a row for each of `draws` (default: all), a column a case."
-        given = _new_rows(self, new), kind, draws, trials, generator(seed)
+        given = to_frame(self.design, new, **read_options), kind, draws, trials, generator(seed)
         return glm_predictions.predict_draws(self.passes.model, self.posterior, *given)
 
     def check(
@@ -211,10 +212,6 @@ def _evidence(posterior: Approximation, prior: Prior) -> Estimate:
             "prior_sd and a proper dispersion_prior, or compare models by loo()."
         )
     return Estimate(posterior.log_evidence, posterior.log_evidence_se)
-
-
-def _new_rows(fit: GLM, new: Any) -> pd.DataFrame:
-    return as_frame(to_predict([fit.design], new))
 
 
 def _with_chains(fit: GLM) -> Chains:

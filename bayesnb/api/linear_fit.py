@@ -32,11 +32,11 @@ from bayesnb.engine.regression_rows import (
     frames_for,
     new_cases,
     some_rows,
+    to_frame,
     to_predict,
     with_weights,
 )
 from ..engine.seeds import generator
-from ..engine.sources import as_frame
 from ..engine.summaries import Loo, summary_frame
 from ..engine.triangles import check_independent, first_dependence
 from bayesnb.regression.linear import (
@@ -184,12 +184,12 @@ class LinearFit:
         predict = partial(linear_rows.predicted, self.design, self.belief, kind, check_level(level))
         return to_predict([self.design], new, **options).map(predict)
 
-    def predictive(self, new: Any, kind: str = "observation") -> StudentT:
+    def predictive(self, new: Any, kind: str = "observation", **options: Any) -> StudentT:
         "The t distributions behind `predict`: their `location`, `scale` and `df`."
-        values = new_cases(self.design, as_frame(to_predict([self.design], new)), kind)
+        values = new_cases(self.design, to_frame(self.design, new, **options), kind)
         return linear_rows.distributions(self.design, self.belief, kind, values)
 
-    def sample(self, n: int, seed: int = 0) -> pd.DataFrame:
+    def sample(self, n: int, seed: Any = 0) -> pd.DataFrame:
         "`n` independent draws of the coefficients and sigma."
         names, n = [*self.design.columns, "sigma"], check_count("n", n)
         check_limit("numbers", n * len(names), MAX_DRAWN_CELLS, "Ask for fewer draws.")
@@ -197,10 +197,10 @@ class LinearFit:
         return pd.DataFrame(draws, columns=names, copy=False)
 
     def predict_draws(
-        self, new: Any, kind: str = "observation", draws: int = 4000, seed: int = 0
+        self, new: Any, kind: str = "observation", draws: int = 4000, seed: Any = 0, **options: Any
     ) -> np.ndarray:
         "Joint draws for the rows of `new`: an array with a row per draw and a column per case."
-        values = new_cases(self.design, as_frame(to_predict([self.design], new)), kind)
+        values = new_cases(self.design, to_frame(self.design, new, **options), kind)
         draws = check_count("draws", draws)
         size = draws * (len(values) + len(self.design.columns))
         check_limit("numbers", size, MAX_DRAWN_CELLS, "Ask for fewer draws or rows.")

@@ -17,10 +17,11 @@ import pandas as pd
 
 from .linear_fit import LinearFit
 from ..engine.blas import steady_arithmetic
-from ..engine.errors import InputError, check_count, check_level
+from ..engine.errors import InputError, check_level
 from ..engine.kernels import progress
 from ..engine.observations import log_shares
 from ..engine.regression_rows import to_predict
+from ..engine.seeds import stream_key
 from ..engine.summaries import Loo, mixture_moments, summarise_draws, summary_frame
 from ..engine.t_mixtures import mixture_interval
 from ..inference.hypotheses import model_probabilities
@@ -184,11 +185,11 @@ class Comparison:
         new: Any,
         kind: str = "observation",
         level: float = 0.95,
-        seed: int = 0,
+        seed: Any = 0,
         **options: Any,
     ) -> Any:
         'The mixed mean, sd and interval for each row of `new`, of an "observation" or its "mean".'
-        used, seed = self.weights[self.weights > 0], check_count("seed", seed)
+        used, seed = self.weights[self.weights > 0], stream_key(seed)
         fits = [self.fits[name] for name in used.index]
         mix = partial(_mixed, fits, used.to_numpy(copy=True), kind, check_level(level), seed)
         return to_predict([fit.design for fit in fits], new, **options).map(mix)

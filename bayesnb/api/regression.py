@@ -17,6 +17,7 @@ from ..engine.design import read_design
 from ..engine.errors import check_choice, check_count
 from ..engine.formulas import caller_names, check_formula
 from ..engine.regression_rows import View, with_weights
+from ..engine.seeds import stream_key
 
 if TYPE_CHECKING:  # these two load the compiler, which `regress` has no need of
     from bayesnb.api.model_average import ModelAverage
@@ -56,7 +57,7 @@ def select_models(
     method: str = "auto",
     draws: int | None = None,
     weights: Any = None,
-    seed: int = 0,
+    seed: Any = 0,
     **options: Any,
 ) -> "ModelAverage":
     """The posterior over all subsets of the terms of `formula`, under Zellner's prior.
@@ -71,11 +72,10 @@ def select_models(
 
     check_choice("method", method, ["auto", "exact", "mcmc"])
     draws = None if draws is None else check_count("draws", draws, 2)
-    seed = check_count("seed", seed)
     check_formula(formula)
     frames, extras = with_weights(data, weights, **options)
     design, parts = read_design(formula, frames, extras, caller_names())
-    return weigh_subsets(design, parts, g, model_prior, keep, method, draws, seed)
+    return weigh_subsets(design, parts, g, model_prior, keep, method, draws, stream_key(seed))
 
 # %% ../../nbs/reference/regression.ipynb #860a8af2
 def compare_models(

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['T', 'MAX_VIEWED', 'ATTACHED', 'frames_for', 'with_weights', 'weighted_values', 'new_cases', 'noise_of', 'to_predict',
-           'predictions', 'View', 'some_rows']
+           'to_frame', 'predictions', 'View', 'some_rows']
 
 # %% ../../nbs/engine/regression_rows.ipynb #aff53676
 import re
@@ -21,7 +21,7 @@ from .design import Design, Rows, Values, new_values, values_of
 from .errors import InputError, check_choice, listing, notice
 from .partitions import Frames, Held, Parts
 from .retyping import retyped, text_states
-from .sources import as_frames, is_file
+from .sources import as_frame, as_frames, is_file
 from .summaries import summary_frame
 from .surveys import Columns, Table, columns_of
 
@@ -110,6 +110,11 @@ def to_predict(designs: Sequence[Design], new: Any, **options: Any) -> Frames:
         extras = [c for text in design.extras.values() for c in design.factors[text].columns]
         names += [*design.variables, *(name for name in extras if name in frames.columns)]
     return frames.select(names)
+
+
+def to_frame(design: Design, new: Any, **options: Any) -> pd.DataFrame:
+    "The same for one design, in one DataFrame."
+    return as_frame(to_predict([design], new, **options))
 
 
 def predictions(

@@ -15,7 +15,7 @@ import pandas as pd
 from .errors import InputError, listing
 from .graph import Graph
 from .linear import Linear, family_of
-from .tables import Tables, configurations
+from .tables import Tables, configurations, one_row, row_order
 from .variables import Label, Variables
 
 # %% ../../nbs/engine/equations.ipynb #96a1a22f
@@ -32,10 +32,9 @@ def equation_table(network: Linear, i: int) -> pd.DataFrame:
         np.column_stack([rows[:, :-1], rows[:, -1] ** 0.5]), index, terms(network, i)
     )
 
-# %% ../../nbs/engine/equations.ipynb #70e36402
+# %% ../../nbs/engine/equations.ipynb #b376b761
 def _as_frame(name: Label, entry: Any) -> pd.DataFrame:
-    if isinstance(entry, Mapping | pd.Series):
-        entry = pd.DataFrame([[v for _, v in entry.items()]], columns=[k for k, _ in entry.items()])
+    entry = one_row(entry)
     if not isinstance(entry, pd.DataFrame) or "sigma" not in entry or entry.columns.has_duplicates:
         raise InputError(
             f"The equation of {name!r} must be a dict with an 'Intercept', a slope for each "
@@ -50,19 +49,14 @@ def _as_frame(name: Label, entry: Any) -> pd.DataFrame:
 
 def _rows(variables: Variables, i: int, discrete: Sequence[int], frame: pd.DataFrame) -> np.ndarray:
     "The numbers of `frame`, with its rows matched by label to the configurations of `discrete`."
-    name, position = variables.names[i], np.zeros(len(frame), np.int64)
-    for level, p in enumerate(discrete):
-        codes = [variables.code(p, label) for label in frame.index.get_level_values(level)]
-        position = position * variables.sizes[p] + np.array(codes, np.int64)
-    times = np.bincount(position, minlength=family_of(variables, i, discrete).shape[0])
-    if (times != 1).any():
-        wrong = listing(configurations(variables, discrete)[times != 1])
-        raise InputError(f"The equations of {name!r} need exactly one row for {wrong}.")
+    name = variables.names[i]
+    family_of(variables, i, discrete)  # refuses a table past the limit
+    order = row_order(variables, discrete, frame.index, f"equation of {name!r}")
     cells = pd.to_numeric(frame.to_numpy().ravel(), errors="coerce")
     values = np.asarray(cells, float).reshape(frame.shape)
     if not ((abs(values) < 1e120).all() and (values[:, -1] > 1e-120).all()):
         raise InputError(f"The equation of {name!r} needs finite numbers, and a sigma above zero.")
-    return np.column_stack([values[:, :-1], values[:, -1] ** 2])[position.argsort()]
+    return np.column_stack([values[:, :-1], values[:, -1] ** 2])[order]
 
 # %% ../../nbs/engine/equations.ipynb #e0ef3156
 def from_equations(equations: Any, tables: Tables | None = None) -> Linear:

@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['MAX_TABLE_CELLS', 'MAX_NETWORK_CELLS', 'ROW_TOLERANCE', 'Tables', 'table_shape', 'check_cells', 'product_index',
-           'configurations', 'labelled', 'normalised']
+           'configurations', 'labelled', 'one_row', 'row_order', 'normalised']
 
-# %% ../../nbs/engine/tables.ipynb #d7f4a0ea
+# %% ../../nbs/engine/tables.ipynb #79170953
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .errors import InputError, check_limit
+from .errors import InputError, check_limit, listing
 from .graph import Graph
 from .variables import Label, Variables, categories
 
@@ -85,6 +85,31 @@ def labelled(variables: Variables, graph: Graph, i: int, table: np.ndarray) -> p
     "A copy of node `i`'s `table`, with its parents' labels on the rows and its own on the columns."
     rows = configurations(variables, graph.parent_ids[i])
     return pd.DataFrame(table, rows, configurations(variables, [i]), copy=True)
+
+# %% ../../nbs/engine/tables.ipynb #dea5f3ad
+def one_row(entry: Any) -> Any:
+    "A dict or a Series as a DataFrame of one row. Anything else is returned as it is."
+    if not isinstance(entry, Mapping | pd.Series):
+        return entry
+    return pd.DataFrame([[v for _, v in entry.items()]], columns=[k for k, _ in entry.items()])
+
+
+def row_order(variables: Variables, parents: Sequence[int], index: pd.Index, what: str) -> Any:
+    "The position in `index` of each configuration of `parents`. `what` names the table."
+    rows, count = np.zeros(len(index), np.int64), math.prod(variables.sizes[[*parents]].tolist())
+    if not isinstance(index, pd.MultiIndex):
+        index = pd.MultiIndex([index], [range(len(index))], verify_integrity=False)
+    for p, level, codes in zip(parents, index.levels, index.codes, strict=False):
+        labels, (used, each) = [*level.tolist(), np.nan], np.unique(codes, return_inverse=True)
+        try:
+            states = np.array([variables.code(p, labels[k]) for k in used], np.int64)
+        except InputError as error:
+            raise InputError(f"In the {what}: {error}") from None
+        rows = rows * variables.sizes[p] + states[each]
+    if len(wrong := np.flatnonzero(np.bincount(rows, minlength=count) != 1)):
+        which = listing(configurations(variables, parents)[wrong])
+        raise InputError(f"The {what} needs exactly one row for {which}.")
+    return rows.argsort()
 
 # %% ../../nbs/engine/tables.ipynb #f9652fe8
 def normalised(

@@ -40,6 +40,7 @@ from ..engine.seeds import generator
 from ..engine.shared_branches import Scopes, answers_under, asking
 from ..engine.tables import configurations
 from ..engine.variables import Label, Variables
+from ..networks import simulation
 from ..networks.interventions import severed
 from ..networks.queries import joint_cells, read_evidence, read_targets
 
@@ -299,15 +300,12 @@ def estimate(
     if logs.max() == -np.inf or any(rows.columns[i][0] != value for i, value in known.items()):
         raise InputError(f"No simulated case allows the evidence {dict(case.given)!r}. Check it.")
     weights = softmax(logs)
-    if (worth := 1 / (weights**2).sum()) < min(50, draws / 2):
-        message = f"The {draws:,} cases are worth only {worth:.0f} independent ones. Raise draws."
-        notice(message, ConvergenceWarning)
     if real:
         mean = (weights * rows.columns[scope[0]]).sum()
         error = np.sqrt(((weights * (rows.columns[scope[0]] - mean)) ** 2).sum())
-        return pd.DataFrame({"mean": mean, "standard_error": error}, [variables.names[scope[0]]])
-    index = configurations(variables, scope)
-    cell = configuration(rows, scope)
-    p, squares = (np.bincount(cell, w, len(index)) for w in (weights, weights**2))
-    error = np.sqrt(squares * (1 - p) ** 2 + (squares.sum() - squares) * p**2)
-    return pd.DataFrame({"probability": p, "standard_error": error}, index)
+        result = pd.DataFrame({"mean": mean, "standard_error": error}, [variables.names[scope[0]]])
+    else:
+        states, cell = configurations(variables, scope), configuration(rows, scope)
+        sums, squares = (np.bincount(cell, w, len(states)) for w in (weights, weights**2))
+        result = simulation.shares(sums, squares, states)
+    return simulation.judged(result, weights, weights**2, draws)

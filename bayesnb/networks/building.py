@@ -19,9 +19,10 @@ from ..engine.graph import Graph
 from bayesnb.engine.tables import (
     MAX_TABLE_CELLS,
     Tables,
-    configurations,
     normalised,
+    one_row,
     product_index,
+    row_order,
     table_shape,
 )
 from ..engine.variables import Label, Variables
@@ -49,8 +50,7 @@ def table(states: Sequence[Label], given: Any, rows: Mapping[Any, Sequence[float
 # %% ../../nbs/4_networks/02_tables.ipynb #7634c213
 def _as_frame(name: Label, entry: Any) -> pd.DataFrame:
     "The table of `name` as a DataFrame whose index is named for its parents."
-    if isinstance(entry, Mapping | pd.Series):
-        entry = pd.DataFrame([[p for _, p in entry.items()]], columns=[s for s, _ in entry.items()])
+    entry = one_row(entry)
     if not isinstance(entry, pd.DataFrame) or entry.empty:
         raise InputError(
             f"The table of {name!r} must be a dict from states to probabilities or, if it has "
@@ -70,21 +70,9 @@ def _as_frame(name: Label, entry: Any) -> pd.DataFrame:
 # %% ../../nbs/4_networks/02_tables.ipynb #cb90e5c6
 def _in_order(variables: Variables, i: int, parents: Sequence[int], frame: Any) -> np.ndarray:
     "The numbers of `frame`, with its rows matched by label to the configurations of `parents`."
-    name, (q, _) = variables.names[i], table_shape(variables, i, parents)
-    rows = np.zeros(len(frame), np.int64)
-    index = frame.index
-    if not isinstance(index, pd.MultiIndex):
-        index = pd.MultiIndex([index], [range(len(index))], verify_integrity=False)
-    for p, level, codes in zip(parents, index.levels, index.codes, strict=False):
-        labels, (used, each) = [*level.tolist(), np.nan], np.unique(codes, return_inverse=True)
-        try:
-            states = np.array([variables.code(p, labels[k]) for k in used])
-            rows = rows * variables.sizes[p] + states[each]
-        except InputError as error:
-            raise InputError(f"In the table of {name!r}: {error}") from None
-    if len(wrong := np.flatnonzero(np.bincount(rows, minlength=q) != 1)):
-        which = listing(configurations(variables, parents)[wrong])
-        raise InputError(f"The table of {name!r} needs exactly one row for {which}.")
+    name = variables.names[i]
+    table_shape(variables, i, parents)  # refuses a table past the limit
+    order = row_order(variables, parents, frame.index, f"table of {name!r}")
     try:
         values = frame.to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError):
@@ -92,7 +80,7 @@ def _in_order(variables: Variables, i: int, parents: Sequence[int], frame: Any) 
             f"The table of {name!r} holds something that is not a number. "
             "If it has parents, make it with `bn.table(states, given, rows)`."
         ) from None
-    return normalised(variables, i, parents, values[rows.argsort()])
+    return normalised(variables, i, parents, values[order])
 
 # %% ../../nbs/4_networks/02_tables.ipynb #f7234a16
 def tables_from(entries: Mapping[Label, Any]) -> Tables:

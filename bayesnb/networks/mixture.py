@@ -20,6 +20,7 @@ from ..engine.completions import Cases, weights_of
 from ..engine.errors import InputError, check_limit
 from ..engine.kernels import progress
 from ..engine.posterior import Layout
+from ..engine.special import log_rising
 
 MAX_COMPLETIONS = 2**21
 MAX_MIXTURE_CELLS = 2**27
@@ -28,8 +29,7 @@ MAX_INCOMPLETE_CASES = 5000
 # %% ../../nbs/4_networks/31_exact_mixture.ipynb #a2bbd171
 def log_evidence(layout: Layout, prior: np.ndarray, counts: np.ndarray) -> np.ndarray:
     "Equation 18, in logs, for each vector of `counts`."
-    cells = gammaln(prior + counts) - gammaln(prior)
-    rows = gammaln(layout.sums(prior + counts)) - gammaln(layout.sums(prior))
+    cells, rows = log_rising(prior, counts), log_rising(layout.sums(prior), layout.sums(counts))
     return cells.sum(axis=-1) - rows.sum(axis=-1)
 
 # %% ../../nbs/4_networks/31_exact_mixture.ipynb #2be995e7

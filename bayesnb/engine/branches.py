@@ -206,9 +206,7 @@ def _cost(network: Linear, missing: np.ndarray, active: np.ndarray, want: Any, s
     sizes, short = network.variables.sizes, [own for own, _ in under_gaps(network, missing)]
     cells = sum(math.prod(int(sizes[i]) for i in scope) for scope in [*scopes, *short])
     h = int((missing & active).sum(axis=0).max(initial=0)) if want == "roots" else 0
-    draws = network.flat.values
-    tables = sum(network.parameters[i][0].size for i in network.discrete if len(draws) > 1)
-    return 4 * len(missing) + 4 * cells + h * h + 2 * tables
+    return 4 * len(missing) + 4 * cells + h * h
 
 
 def _blocks(

@@ -180,7 +180,9 @@ def summed(
         return Beliefs(np.zeros(x.shape[1]), (), (), np.empty((0, x.shape[1])), ())
     rank, tables = {i: j for j, i in enumerate(network.discrete)}, network.tables
     if tables.probabilities[0].ndim == 3 and len(tables.probabilities[0]) > 1:
-        options["draws"] = [table.take(which, axis=0) for table in tables.probabilities]
+        first, last = (which.min(), which.max()) if len(which) else (0, 0)
+        options["draws"] = [table[first : last + 1] for table in tables.probabilities]
+        options["which"] = which.astype(np.int64) - first
     return propagate(
         tables,
         Coded(tables.variables, tuple(as_codes(x[network.discrete])), weights),

@@ -8,7 +8,7 @@ __all__ = ['Likelihood', 'Beliefs', 'propagate', 'conditioned']
 # %% ../../nbs/engine/junction.ipynb #d1b62bd6
 import math
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,11 +22,10 @@ from .tables import Tables
 
 Likelihood = tuple[Scope, np.ndarray]
 
-# %% ../../nbs/engine/junction.ipynb #0eca0280
-def _end_to_end(arrays: Sequence[np.ndarray], rows: int) -> np.ndarray:
-    "`arrays`, each with `rows` entries or with one, side by side in a new matrix."
+# %% ../../nbs/engine/junction.ipynb #4fb2d0b6
+def _end_to_end(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    "`arrays`, which are equally long, side by side in a new matrix."
     flat = [each.reshape(len(each), math.prod(each.shape[1:])) for each in arrays]
-    flat = [each if len(each) == rows else each.repeat(rows, axis=0) for each in flat]
     return np.ascontiguousarray(np.concatenate(flat, axis=1, dtype=float))
 
 
@@ -34,8 +33,10 @@ def _scaled(likelihoods: Sequence[Likelihood]) -> tuple[np.ndarray, np.ndarray]:
     "The log likelihoods side by side, each with a largest value of 0, and the total taken out."
     logs = [np.atleast_2d(each) for _, each in likelihoods]
     tops = [np.nan_to_num(each.max(axis=1), neginf=0) for each in logs]
-    rows = min({len(each) for each in logs} - {1}, default=1)
-    scaled = _end_to_end([a - b[:, None] for a, b in zip(logs, tops, strict=True)], rows)
+    edges = [0, *accumulate(each.shape[1] for each in logs)]
+    scaled = np.empty((min({len(each) for each in logs} - {1}, default=1), edges[-1]))
+    for each, top, (start, stop) in zip(logs, tops, pairwise(edges), strict=True):
+        np.subtract(each, top[:, None], out=scaled[:, start:stop])
     return scaled, sum(tops, np.zeros(1))
 
 # %% ../../nbs/engine/junction.ipynb #0fc3e9a4
@@ -66,12 +67,14 @@ def propagate(
     likelihoods: Sequence[Likelihood] = (), draws: Sequence[np.ndarray] | None = None,
     ignored: Collection[int] = (), counts: bool | str = False, fill: str | None = None,
     among: Sequence[int] | None = None, seed: Any = 0, scopes_only: bool = False, spare: int = 0,
+    which: np.ndarray | None = None,
 ) -> Beliefs:  # fmt: skip
     """Exact inference for each row of `evidence`, or for one case given as an array of codes.
 
     `scopes` are the sets of variables whose joint posteriors are wanted, last variable fastest.
     `likelihoods` are pairs of a scope and log likelihoods, shaped (cases or 1, cells).
-    `draws`, an array (cases, q, c) for each node, gives every case its own tables.
+    `draws`, an array (cases, q, c) for each node, gives every case its own tables: the draw in its
+    own position, or in the one that `which` gives it.
     `ignored` are nodes, observed in every case, whose tables are to be left out.
     `counts=True` adds up the expected counts; `"informative"` leaves out barren nodes.
     `fill` completes each case, by a `"draw"` made with `seed` or with the `"max"` probability;
@@ -83,7 +86,7 @@ def propagate(
     factors, values = flattened(tables)
     soft = tuple([tuple(scope) for scope, _ in likelihoods])
     factors = extended(factors, soft, tuple(map(tuple, scopes)))
-    values = values[None] if draws is None else _end_to_end(draws, len(draws[0]))
+    values = values[None] if draws is None else _end_to_end(draws)
     log_extra, taken_out = _scaled(likelihoods) if likelihoods else (NO_LIKELIHOODS, None)
     if isinstance(evidence, Coded):
         codes, weights = np.array(evidence.columns), evidence.weights
@@ -95,8 +98,8 @@ def propagate(
     barren = counts != "informative" and (bool(counts) or fill == "draw")
     plan = plan_for(factors, codes, barren, late, uses)
     key, only = stream_key(seed) if fill else 0, scopes_only and not (fill or counts)
-    job = settle(Job(plan, values, log_extra, weights, bool(counts), fill, key, only, spare))
-    return _beliefs(job, taken_out)
+    job = Job(plan, values, log_extra, weights, bool(counts), fill, key, only, spare, which)
+    return _beliefs(settle(job), taken_out)
 
 # %% ../../nbs/engine/junction.ipynb #9f8444e0
 def conditioned(

@@ -108,10 +108,12 @@ class Job:
     key: int = 0  # names the random numbers of a draw
     scopes_only: bool = False  # whether the posteriors are all that is wanted
     spare: int = 0  # how many cases that are too wide may get a log probability of +inf
+    which: np.ndarray | None = None  # each case's row of `values`; by default they are in order
 
     def __post_init__(self) -> None:
         codes, factors = self.plan.codes, self.plan.factors
-        cases = min({codes.shape[1], len(self.values), len(self.log_extra)} - {1}, default=1)
+        self.draw = np.arange(len(self.values)) if self.which is None else self.which
+        cases = min({codes.shape[1], len(self.draw), len(self.log_extra)} - {1}, default=1)
         self.log_probability = np.empty(cases)
         self.posteriors = np.zeros((cases, factors.question_edges[-1]))
         self.counts = np.zeros(self.values.shape[1]) if self.counting else _NONE
@@ -139,8 +141,8 @@ def _run(job: Job, plan: Plan, room: int, rows: np.ndarray) -> tuple[np.ndarray,
         if job.fill:
             rng = np.random.default_rng([job.key, rows[0], mode])
             uniforms = rng.random((len(rows), len(plan.order.variables)))
-        values = (job.values, job.extra) if mode == SUM else (job.log_values, job.log_extra)
-        cases = rows, codes, uniforms, job.weight, *values
+        values, extra = (job.values, job.extra) if mode == SUM else (job.log_values, job.log_extra)
+        cases = rows, codes, uniforms, job.weight, values, job.draw, extra
         results = job.log_probability, counts, job.posteriors
         unsettled += pass_messages(*cases, *plan.arrays, mode, *scratch, *results)
         if job.fill:
@@ -203,5 +205,5 @@ def settle(job: Job) -> Job:
     for row in progress(rows[:, None], "Propagating") if len(rows) else ():
         codes = plan.codes[:, row]
         own = Plan(plan.factors, codes, plan.roles, best_order(plan.factors, plan.roles, codes))
-        _alike(job, own, job.values.take(row, axis=0, mode="clip"), row)
+        _alike(job, own, job.values[job.draw.take(row, mode="clip")], row)
     return job

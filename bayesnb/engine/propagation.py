@@ -281,7 +281,8 @@ def _count(
 # %% ../../nbs/engine/propagation.ipynb #72bb4f74
 @kernel(_nrt=False, no_cfunc_wrapper=True)
 def pass_messages(
-    rows: Any, codes: Any, uniforms: Any, weights: Any, tables: Any, extra: Any,  # the cases
+    rows: Any, codes: Any, uniforms: Any, weights: Any,  # the cases
+    tables: Any, which: Any, extra: Any,  # their numbers
     factors: Any, members: Any, sizes: Any, roles: Any, order: Any, mode: Any,  # how
     nodes: Any, heads: Any, items: Any, terms: Any, work: Any, index: Any,  # scratch space
     log_probability: Any, counts: Any, posteriors: Any,  # the results
@@ -293,7 +294,7 @@ def pass_messages(
         if not again:
             _observe(codes[j], sizes, roles, order, nodes, heads)
             used = _attach(factors, members, nodes, heads, items, terms, len(counts) > 0)
-            own, soft = tables[min(row, len(tables) - 1)], extra[min(row, len(extra) - 1)]
+            own, soft = tables[which[min(row, len(which) - 1)]], extra[min(row, len(extra) - 1)]
             fits = _collect(
                 own, soft, order, roles, mode, len(uniforms),
                 nodes, heads, items, terms, used, work, index,

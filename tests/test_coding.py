@@ -286,3 +286,17 @@ def test_only_the_columns_used_are_taken_from_polars():
     lazy = pl.LazyFrame({"a": ["x", "y", "?"], "^a$": [1, 2, 1]}).with_columns(broken)
     source = as_source(lazy, columns=["^a$", "a"], missing_values=["?"])
     assert source.variables.states == ((1, 2), ("x", "y")) and list(source.gaps) == [0, 1]
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+def test_durations_stay_durations(discrete):
+    rng = np.random.default_rng(0)
+    days = rng.integers(3, size=60) if discrete else rng.normal(size=60)
+    rows = pd.DataFrame({"wait": pd.to_timedelta(days, "D"), "x": days + rng.normal(size=60) / 9})
+    gappy = rows.assign(wait=rows.wait.mask(rows.index == 3))
+    net = bn.fit([("wait", "x")], gappy)
+    for filled in (net.impute(gappy), *net.imputations(gappy, 1)):
+        assert filled.wait.dtype == rows.wait.dtype and filled.drop(3).equals(rows.drop(3))
+        assert abs(filled.wait[3] - rows.wait[3]) < pd.Timedelta("12h")
+    by_seconds = net.query("x", {"wait": 86_400}).mean()
+    assert net.query("x", {"wait": pd.Timedelta("1D")}).mean() == by_seconds

@@ -86,6 +86,8 @@ def filled_in(column: pd.Series, states: Sequence[Label], before: Any, after: An
     own = column.cat.categories if categorical else column[~gaps].unique()
     if len(own) and own.dtype.kind in "iuf":
         labels = [key if isinstance(key := label_key(s), int | float) else s for s in labels]
+    if column.dtype.kind == "m":
+        labels = list(pd.to_timedelta(labels, "s"))
     finder = Labels(states)
     for label in own:
         if (k := finder.find(label)) is not None:

@@ -9,6 +9,7 @@ __all__ = ['Label', 'FEW', 'MAX_STATES', 'label_key', 'Labels', 'names_of', 'cat
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -24,6 +25,8 @@ MAX_STATES = 50_000
 # %% ../../nbs/engine/variables.ipynb #b4abda05
 def label_key(label: Label) -> Hashable:
     "What the spellings of `label` have in common: a number, a truth value in words, or the text."
+    if isinstance(label, timedelta | np.timedelta64):
+        return pd.Timedelta(label).total_seconds()
     text = str(label).strip()
     if text.lower() in ("true", "false"):
         return text.lower()
@@ -78,7 +81,7 @@ def categories(*labels: Label) -> pd.CategoricalDtype:
 # %% ../../nbs/engine/variables.ipynb #1aa06873
 def _code(name: Label, labels: tuple[Label, ...] | None, finder: Labels, value: Any) -> int | float:
     if labels is None:
-        if not isinstance(number := label_key(value), int | float):
+        if not isinstance(number := label_key(value), int | float) or number != number:
             raise InputError(f"{name!r} is continuous, and {value!r} is not a finite number.")
         return float(number)
     if (code := finder.find(value)) is None:

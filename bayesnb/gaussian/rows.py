@@ -123,6 +123,10 @@ def with_values(rows: Coded, columns: Any, frame: pd.DataFrame) -> pd.DataFrame:
     gappy, find = by_kind(rows.variables, rows.gappy)[1], Labels(names_of(frame.columns)).find
     if places := {i: place for i in gappy if (place := find(names[i])) is not None}:
         filled.isetitem(list(places.values()), np.array([columns[i] for i in places]).T)
+        kinds = [kind.kind for kind in frame.dtypes]
+        for j in (j for j in places.values() if kinds[j] == "m"):  # durations, coded as seconds
+            own, found = frame.iloc[:, j].array, pd.to_timedelta(filled.iloc[:, j], "s").array
+            filled.isetitem(j, own.fillna(found.astype(own.dtype)))
     return filled
 
 # %% ../../nbs/5_gaussian/09_rows.ipynb #ee401576

@@ -471,3 +471,13 @@ def test_every_answer_reads_a_file_with_the_model_s_labels(write, columns):
     ):
         from_file = answer(write(new.to_csv(index=False)))
         assert_frame_equal(pd.DataFrame(from_file), pd.DataFrame(answer(new)))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_discrete_codes_that_are_one_number_are_not_merged(tmp_path, stream):
+    (path := tmp_path / "codes.csv").write_text("code\n" + "250.1\n401.9\n" * 50 + "250.10\n")
+    with pytest.raises(bn.InputError, match=r"'250\.1' and '250\.10'.*text="):
+        bn.learn(path, discrete=["code"], stream=stream)
+    assert bn.learn(path, text=["code"]).states("code") == ("250.1", "250.10", "401.9")
+    path.write_text("code\n" + "1\n1.0\n2.5\n" * 10)
+    assert bn.learn(path, discrete=["code"], stream=stream).states("code") == (1, 2.5)

@@ -18,6 +18,7 @@ from ..engine.errors import check_choice
 from ..engine.formulas import caller_names
 from ..engine.partitions import Frames
 from ..engine.responses import Reader, Totals, hold, learn_reader, totals_of
+from ..engine.retyping import first_options
 from ..engine.seeds import generator
 from ..engine.sources import as_frames
 from ..regression.families import FAMILIES, Family
@@ -66,7 +67,8 @@ def glm(
     With `error`, the chains run on until each mean's Monte Carlo error is at most that many
     posterior sds. `sampler` may insist on "independence" or "hamiltonian".
     """
-    kind, frames = _family(family, link), as_frames(data, **read_options)
+    kind = _family(family, link)
+    frames = as_frames(data, **first_options(formula, data, read_options))
     extras = {"trials": trials, "offset": offset, "exposure": exposure}
     reader = learn_reader(formula, frames, kind.name, extras, caller_names())
     priors = {"prior_mean": prior_mean, "prior_sd": prior_sd, "dispersion_prior": dispersion_prior}

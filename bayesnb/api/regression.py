@@ -17,6 +17,7 @@ from ..engine.design import read_design
 from ..engine.errors import check_choice, check_count
 from ..engine.formulas import caller_names, check_formula
 from ..engine.regression_rows import View, with_weights
+from ..engine.retyping import first_options
 from ..engine.seeds import stream_key
 
 if TYPE_CHECKING:  # these two load the compiler, which `regress` has no need of
@@ -41,7 +42,7 @@ def regress(
     `weights` is a column, an expression or an array: a row's variance is σ² over its weight.
     """
     check_formula(formula)
-    frames, extras = with_weights(data, weights, **options)
+    frames, extras = with_weights(data, weights, **first_options(formula, data, options))
     design, parts = read_design(formula, frames, extras, caller_names())
     with steady_arithmetic():
         return fitted(design, *statistics(design, parts, design.n), prior, View.of(parts))
@@ -73,7 +74,7 @@ def select_models(
     check_choice("method", method, ["auto", "exact", "mcmc"])
     draws = None if draws is None else check_count("draws", draws, 2)
     check_formula(formula)
-    frames, extras = with_weights(data, weights, **options)
+    frames, extras = with_weights(data, weights, **first_options(formula, data, options))
     design, parts = read_design(formula, frames, extras, caller_names())
     return weigh_subsets(design, parts, g, model_prior, keep, method, draws, stream_key(seed))
 

@@ -29,6 +29,7 @@ from bayesnb.engine.numerals import (
     measured,
     parse_numbers,
     quick_numbers,
+    read_numbers,
     whole_numbers,
 )
 from .sheets import Options, Sheet, holds, joined, text_bytes, tidy
@@ -190,9 +191,9 @@ def _first(
     where = f"row {cells.start + row + 1} of the table"
     return str(text), f"line {cells.index[row]} ({where})" if cells.index.name else where
 
-# %% ../../nbs/engine/cells.ipynb #fa8d2ad3
-def survey(cells: Cells, typed: bool) -> Survey:
-    "What `cells` hold. In a `typed` file, text is text whatever it looks like."
+# %% ../../nbs/engine/cells.ipynb #7d19e3d4
+def survey(cells: Cells, typed: bool, listed: bool = False) -> Survey:
+    "What `cells` hold. In a `typed` file, text is text. Numbers are only sampled, unless `listed`."
     texts, rows = cells.texts, len(cells.index)
     cases = rows - (texts.null_count and cells.by_row(texts.is_null()).true_count)
     if typed:
@@ -211,7 +212,7 @@ def survey(cells: Cells, typed: bool) -> Survey:
     if len(words) == len(MARKS):
         return Survey(_counts(cells), cases, cases < rows, words)
     integers, codes = whole_numbers(_numbers(cells, "," if "." in words else ".")[0])
-    if codes or cells.positions is not None:
+    if codes or listed or cells.positions is not None:
         labels = _counts(cells)
     else:
         labels = Counter(filter(None, cells.listed(max(20, rows // 100))))
@@ -274,11 +275,12 @@ def _respellings(
 
 # %% ../../nbs/engine/cells.ipynb #d7f0500c
 class Reading(NamedTuple):
-    "How to read a text column: as numbers with this decimal `mark`, or else as labels."
+    "How to read a text column: as numbers with this decimal `mark`, as `truth`, or as labels."
 
     mark: str | None
     integers: bool = False
     respell: Mapping[str, str] | None = None
+    truth: bool = False
 
 
 def decide(surveys: Mapping[str, Survey], sheet: Sheet, options: Options) -> dict[str, Reading]:
@@ -295,6 +297,9 @@ def decide(surveys: Mapping[str, Survey], sheet: Sheet, options: Options) -> dic
     }
     readings = {}
     for name, found in surveys.items():
+        if options.booleans and name not in as_text and _is_truth(found):
+            readings[name] = Reading(None, truth=True)
+            continue
         if name in as_text or found.codes:
             mark = None
         elif options.decimal:
@@ -303,12 +308,29 @@ def decide(surveys: Mapping[str, Survey], sheet: Sheet, options: Options) -> dic
             mark = _decimal_mark(name, found, witnessed, sheet.sep)
         if mark is None and name not in as_text and name not in known and not found.codes:
             _check_labels(name, found, options.decimal)
+        if mark and name in known and not known[name]:
+            _check_codes(name, found, mark)
         whole = mark and found.integers and not found.gaps and not found.marked
         respell = None if mark else _respellings(name, found, known.get(name, ()), options.case)
         readings[name] = Reading(mark, bool(whole), respell)
     return readings
 
-# %% ../../nbs/engine/cells.ipynb #18f8ccdb
+# %% ../../nbs/engine/cells.ipynb #aed142f6
+def _is_truth(found: Survey) -> bool:
+    return bool(found.labels) and all(text.lower() in ("true", "false") for text in found.labels)
+
+
+def _check_codes(name: str, found: Survey, mark: str) -> None:
+    "Refuse a discrete column in which two codes, such as 250.1 and 250.10, are one number."
+    texts, first = [text for text in found.labels if mark in text], dict[float, str]()
+    for text, number in zip(texts, read_numbers(texts, mark).tolist(), strict=True):
+        if first.setdefault(number, text) != text:
+            raise InputError(
+                f"In column {name!r}, {first[number]!r} and {text!r} are the same number. Pass "
+                f"text=[{name!r}] if they are two labels, or write them alike if they are one."
+            )
+
+
 def _check_labels(name: str, found: Survey, decimal: str | None) -> None:
     labels, remedy = list(found.labels), f"pass text=[{name!r}] if the column holds labels"
     mark = measured(labels, found.cases)
@@ -329,6 +351,8 @@ def convert(cells: Cells, reading: Reading, compact: bool) -> pa.Array | Split:
             values = pc.ascii_ltrim(plain, "+")
         kind = pa.int64() if reading.integers else pa.float64()
         return cells.by_row(values.cast(kind, safe=False))
+    if reading.truth:
+        return cells.by_row(pc.equal(pc.ascii_lower(cells.texts), "true"))
     respell, texts = reading.respell or {}, cells.texts
     if compact and cells.positions is not None:
         labels = [text and respell.get(text, text) for text in cells.listed()]

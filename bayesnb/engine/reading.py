@@ -80,8 +80,11 @@ def _part(sheet: Sheet, options: Options, numbered: tuple[Rows, int]) -> _Part:
     return _Part(cells.column_names, typed, texts, index, start)
 
 
-def _surveys(typed: bool, part: _Part) -> dict[str, Survey]:
-    return _each(lambda name: survey(part.text[name], typed), list(part.text), len(part.index))
+def _surveys(typed: bool, options: Options, part: _Part) -> dict[str, Survey]:
+    def one(name: str) -> Survey:
+        return survey(part.text[name], typed, listed=name in options.states)
+
+    return _each(one, list(part.text), len(part.index))
 
 
 def _merge(first: dict[str, Survey], second: dict[str, Survey]) -> dict[str, Survey]:
@@ -197,7 +200,7 @@ def _load(sheet: Sheet, options: Options, compact: bool, names: Sequence[Any]) -
     held, whole = _hold(rest := iter(parts), room, compact)
     decided = partial(decide, sheet=sheet, options=options)
     finish = partial(_finished, sheet, options, compact)
-    steps = Steps(partial(_surveys, sheet.typed), _merge, decided, finish)
+    steps = Steps(partial(_surveys, sheet.typed, options), _merge, decided, finish)
     if whole:
         readings = decided(reduce(steps.merge, map(steps.survey, held)))
         done: list[Any] = [finish(readings, part) for part in _drained(held)]
@@ -227,6 +230,7 @@ def read_table(path: Any, *, columns: Sequence[str] | None = None, **options: An
     missing_values: what marks a gap besides an empty cell, in place of NA, N/A, NaN and ?.
     case: "merge" or "keep" labels that differ only in letter case; by default they are refused.
     text: columns to keep as labels, however much they look like numbers.
+    booleans: whether a column of the words True and False, in any case, becomes truth values.
     states: for some columns, the labels that a model has. These are never gaps.
     sep, decimal, encoding: the separator, "." or ",", and the encoding; by default found.
     sheet: the name of a workbook's sheet, or its position from 0.

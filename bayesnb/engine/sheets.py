@@ -45,11 +45,13 @@ class Options:
     text: Collection[Label] = ()
     states: Mapping[str, Collection[Label]] = field(default_factory=dict)
     stream: bool | None = None
+    booleans: bool = False
 
     def __post_init__(self) -> None:
         check_choice("case", self.case, [None, "merge", "keep"])
         check_choice("decimal", self.decimal, [None, ".", ","])
         check_choice("stream", self.stream, [None, True, False])
+        check_choice("booleans", self.booleans, [True, False])
         for name, line in (("header", self.header), ("last", self.last)):
             check_count(name, line or 0)
         if self.sep is not None and not re.fullmatch(r"[\t !#-~]", str(self.sep)):

@@ -4,6 +4,7 @@ import os
 import random
 import re
 
+import formulaic
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -143,3 +144,30 @@ def test_measurements_held_as_text_are_not_taken_for_levels(frame, labels):
 def test_numbered_levels_beside_a_few_named_ones_are_levels(frame):
     chromosomes = np.resize([*map(str, range(1, 23)), "X", "Y", "MT"], 48)
     assert len(bn.regress("y ~ 0 + g", frame.assign(g=chromosomes)).coefficients) == 25
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "x.fillna(0) + x.isna()",
+        "g.fillna('none') + np.nan_to_num(x)",
+        "I(np.where(np.isnan(x), 1, x) * z)",
+        "center(Q('x 2').fillna(0)) + Q('x 2').notna()",
+        "I(flag.fillna(False) * 1)",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::bayesnb.Notice")
+def test_a_formula_that_fills_its_gaps_keeps_those_rows(right):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(80, 4)), columns=["y", "x", "x 2", "z"])
+    rows = rows.assign(g=rng.choice(["a", "b"], 80), flag=pd.array(rng.random(80) < 0.5))
+    rows = rows.mask(rng.random(rows.shape) < 0.2)
+    fit = bn.regress(f"y ~ {right}", rows)
+    used = rows.dropna(subset=["y", "z"] if "z" in right else "y")
+    y, X = formulaic.model_matrix(f"y ~ {right}", used)
+    assert fit.n == len(X) == len(used)
+    expected = X.to_numpy(float) @ np.linalg.lstsq(X.to_numpy(float), y)[0]
+    assert np.allclose(fit.predict(used)["mean"], expected[:, 0])
+    assert len(fit.loo().pointwise) == len(used)
+    with pytest.raises(bn.InputError, match="depends on other rows"):
+        bn.regress("y ~ x.fillna(x.mean())", rows)

@@ -196,7 +196,7 @@ def _evaluated(
 def values_of(design: Design, table: Table, gaps: bool = True) -> Values:
     "The values on the complete rows of `table`. Pass `gaps=False` if a survey found none."
     columns = columns_of(design.reads, table)
-    data, index = complete_rows(columns)[:2] if gaps else columns
+    data, index = complete_rows(columns, design.factors.values())[:2] if gaps else columns
     arrays = {text: _evaluated(design, text, data, index) for text in design.factors}
     return Values(arrays, design.responses, design.extras, index)
 
@@ -205,7 +205,8 @@ def new_values(design: Design, frame: pd.DataFrame, extras: Collection[str] = ()
     "The values of the predictors, and of the `extras` named, on every row of `frame`."
     wanted = {name: text for name, text in design.extras.items() if name in extras}
     texts = [*design.predictors, *wanted.values()]
-    data, index, gaps = complete_rows(columns_of(names_in(design.factors[t] for t in texts), frame))
+    factors = [design.factors[text] for text in texts]
+    data, index, gaps = complete_rows(columns_of(names_in(factors), frame), factors)
     for name, gap in gaps.items():
         raise InputError(
             f"{name!r} has a gap in row {listing(frame.index[gap], 5)}, so there is no "

@@ -15,7 +15,7 @@ import math
 import re
 import sys
 from collections import ChainMap
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -214,16 +214,16 @@ class Lesson:
 class Unlearned(Exception):
     "Raised with a call's key and its `Lesson` when a transform has no state yet."
 
-# %% ../../nbs/engine/formulas.ipynb #3971aba3
+# %% ../../nbs/engine/formulas.ipynb #c49e7fa0
 def _prepared(column: pd.Series, floats: bool) -> pd.Series:
-    "A column without gaps, its numbers or booleans as such, and its numbers as `floats` if asked."
+    "A column with its numbers or booleans as such, and its numbers as `floats` if asked."
     if column.dtype.type is Decimal:
         return column.astype(float)
     if column.dtype == object:
         column = column.infer_objects()
         if pd.api.types.infer_dtype(column) in ("decimal", "mixed-integer-float"):
             return column.astype(float)
-    if column.dtype.kind == "b":
+    if column.dtype.kind == "b" and not column.hasnans:
         return column.astype(bool)
     if column.dtype.kind in "iuf" and floats and column.dtype != np.float64:
         return column.astype(float)
@@ -239,6 +239,7 @@ class Expression:
     context: dict[str, Any]
     modules: dict[str, str]  # kept by name, so that a fit can be pickled
     lookup: bool
+    filled: frozenset[str] = frozenset()  # the columns whose gaps it deals with itself
 
     def __call__(self, data: Mapping[str, pd.Series], states: Mapping[str, Any]) -> Any:
         "Its values on the columns of `data`, with the transforms' `states`."
@@ -279,7 +280,8 @@ def _caller(names: Mapping[str, Any], states: Mapping[str, Any]) -> Callable[...
 
     return call
 
-# %% ../../nbs/engine/formulas.ipynb #85df28bf
+# %% ../../nbs/engine/formulas.ipynb #a118815e
+_ON_GAPS = ("fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num")
 _MUTABLE = (list, dict, set, np.ndarray, pd.Series)
 
 
@@ -295,6 +297,17 @@ def _is_callers(name: str, context: Mapping[str, Any]) -> bool:
         return name in context
     value = context.get(name)
     return inspect.isfunction(value) and value.__module__ == context.get("__name__")
+
+# %% ../../nbs/engine/formulas.ipynb #bb055e30
+def _filled_in(text: str) -> Iterator[str]:
+    "The names whose gaps the code `text` fills or asks about, as in `x.fillna(0)`."
+    aliases: dict[str, str] = {}
+    for node in ast.walk(ast.parse(sanitize_variable_names(text, {}, aliases).strip())):
+        match node:
+            case ast.Call(ast.Attribute(owner, method), args) if method in _ON_GAPS:
+                match args[0] if ast.unparse(owner) in ("np", "pd") and args else owner:
+                    case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
+                        yield aliases.get(name, name)
 
 # %% ../../nbs/engine/formulas.ipynb #6e05f2d7
 def expression(
@@ -325,4 +338,5 @@ def expression(
                 f"The columns are {listing(available)}.{hint}"
             )
     modules = {name: value.__name__ for name, value in borrowed.items() if inspect.ismodule(value)}
-    return Expression(text, columns, borrowed | dict.fromkeys(modules), modules, lookup)
+    filled = frozenset(() if lookup else _filled_in(text))
+    return Expression(text, columns, borrowed | dict.fromkeys(modules), modules, lookup, filled)

@@ -23,7 +23,7 @@ from .partitions import Frames, Held, Parts
 from .retyping import retyped, text_states
 from .sources import as_frame, as_frames, is_file
 from .summaries import summary_frame
-from .surveys import Columns, Table, columns_of
+from .surveys import Columns, Table, columns_of, needed_in
 
 T = TypeVar("T")
 MAX_VIEWED = 1_000_000
@@ -169,7 +169,8 @@ def some_rows(design: Design, view: View, most: int = 3000) -> pd.DataFrame:
 
 
 def _thinned(design: Design, most: int, table: Table) -> pd.DataFrame:
-    frame = pd.DataFrame(*columns_of(design.reads, table), copy=False).dropna()
+    frame = pd.DataFrame(*columns_of(design.reads, table), copy=False)
+    frame = frame.dropna(subset=needed_in(design.factors.values()))
     if len(frame) > most:
         keys = pd.util.hash_pandas_object(frame, index=False).to_numpy()
         frame = frame.iloc[np.sort(np.argpartition(keys, most)[:most])]

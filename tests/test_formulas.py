@@ -152,7 +152,7 @@ def test_numbered_levels_beside_a_few_named_ones_are_levels(frame):
         "x.fillna(0) + x.isna()",
         "g.fillna('none') + np.nan_to_num(x)",
         "I(np.where(np.isnan(x), 1, x) * z)",
-        "center(Q('x 2').fillna(0)) + Q('x 2').notna()",
+        "center(`x 2`.fillna(0)) + I(Q('x 2').notna())",
         "I(flag.fillna(False) * 1)",
     ],
 )
@@ -164,7 +164,8 @@ def test_a_formula_that_fills_its_gaps_keeps_those_rows(right):
     rows = rows.mask(rng.random(rows.shape) < 0.2)
     fit = bn.regress(f"y ~ {right}", rows)
     used = rows.dropna(subset=["y", "z"] if "z" in right else "y")
-    y, X = formulaic.model_matrix(f"y ~ {right}", used)
+    plain = right.replace("Q('x 2')", "`x 2`")  # formulaic has no Q inside another call
+    y, X = formulaic.model_matrix(f"y ~ {plain}", used)
     assert fit.n == len(X) == len(used)
     expected = X.to_numpy(float) @ np.linalg.lstsq(X.to_numpy(float), y)[0]
     assert np.allclose(fit.predict(used)["mean"], expected[:, 0])

@@ -610,3 +610,35 @@ def test_a_late_state_is_as_if_it_had_been_declared(gaps):
         assert np.allclose(*means, atol=tolerance)
     assert np.allclose(surprised.cpt("h"), forewarned.cpt("h"), atol=tolerance)
     assert np.isfinite(surprised.coefficients("z")[["lower", "upper"]]).all(axis=None)
+
+
+@pytest.mark.parametrize("seed", range(NETWORKS))
+@pytest.mark.filterwarnings("ignore::bayesnb.Notice")
+def test_soft_evidence_is_a_mixture_of_hard_evidence(seed):
+    rng = np.random.default_rng(seed)
+    net = random_network(rng, 3, 4)
+    node = f"d{rng.integers(3)}"
+    hard = {name: rng.normal() for name in ("x2", "x3") if rng.random() < 0.7}
+    odds = dict(zip(net.states(node), rng.permutation([0, 1, 4]).tolist(), strict=False))
+    given, cases = hard | {node: odds}, [hard | {node: state} for state in odds]
+    joint = np.array([net.probability(case) for case in cases]) * list(odds.values())
+    shares = joint / joint.sum()
+    assert np.isclose(net.probability(given), joint.sum())
+
+    other = "d0" if node != "d0" else "d1"
+    chances = shares @ [net.query(other, case) for case in cases]
+    beliefs = [net.query("x0", case) for case in cases]
+    mean = shares @ [each.mean() for each in beliefs]
+    variance = shares @ [each.var() + (each.mean() - mean) ** 2 for each in beliefs]
+    marginals = net.marginals(given)
+    for found in (marginals, {name: net.query(name, given) for name in (node, other, "x0")}):
+        assert np.allclose(found[node], shares) and np.allclose(found[other], chances)
+        assert np.allclose([found["x0"].mean(), found["x0"].var()], [mean, variance])
+    assert np.allclose([each.squeeze() for each in net.moments(["x0"], given)], [mean, variance])
+    assert net.most_probable(given, [node])[node] == list(odds)[shares.argmax()]
+    drawn = net.sample(4000, seed, given)
+    assert np.allclose(drawn[node].value_counts(normalize=True, sort=False), shares, atol=0.04)
+    assert abs(drawn.x0.mean() - mean) < 5 * np.sqrt(variance / 4000)
+    sure = net.with_precision(1e9)
+    assert np.allclose(sure.interval(other, given, draws=20)["mean"], chances, atol=0.01)
+    assert np.allclose(sure.intervals(given, draws=20).loc[node, "mean"], shares, atol=0.01)

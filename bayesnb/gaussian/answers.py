@@ -75,7 +75,8 @@ def read_case(variables: Variables, given: Any) -> Case:
             elif pd.isna(value) is not True:
                 x[i] = variables.code(i, value)
     codes, soft = read_evidence(variables, labels)
-    return Case(np.where(codes == GAP, x, codes)[:, None], soft, given)
+    shared = tuple((scope, logs[None]) for scope, logs in soft)  # one row, for every branch
+    return Case(np.where(codes == GAP, x, codes)[:, None], shared, given)
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #5868d998
 def report_sampling(block: Branches) -> None:
@@ -296,7 +297,7 @@ def estimate(
     free = {i: value for i, value in known.items() if i not in network.fixed}
     rows = simulated(intervened(network, free), draws, generator(seed), nodes)
     logs = node_densities(network, list(free), rows)
-    logs += sum(soft[rows.columns[i]] for (i,), soft in case.soft)
+    logs += sum(soft[0, rows.columns[i]] for (i,), soft in case.soft)
     if logs.max() == -np.inf or any(rows.columns[i][0] != value for i, value in known.items()):
         raise InputError(f"No simulated case allows the evidence {dict(case.given)!r}. Check it.")
     weights = softmax(logs)

@@ -528,3 +528,64 @@ def test_extreme_weights_and_trials():
     assert bn.Mixture([bn.Beta(1, 1), bn.Beta(2, 2)], [1e308] * 2).weights.tolist() == [0.5, 0.5]
     with pytest.raises(bn.InputError, match="trials"):
         bn.Beta(1, 1).predictive(1e30)
+
+
+TABLE = pd.DataFrame({"a": [1, 2, 3], "b": [10, 20, 30]})
+SWAPPED, BY_NAME = TABLE[["b", "a"]], pd.Series({"a": 10.0, "b": 100.0})
+POINTS = pd.DataFrame({"mu": [10, 100], "variance": [1, 2]}, ["a", "b"])
+GRID = {
+    "bounds": [(0, 5)] * 2,
+    "log_likelihood": lambda row, a, b: -((row[0] - a) ** 2) / 99,
+    "size": 50,
+}
+PAIRED = {
+    "exposure": (lambda x: bn.Gamma(1, 1).update(TABLE, exposure=x), TABLE, SWAPPED),
+    "noise": (lambda x: bn.Normal(0, 1).update(TABLE, x), TABLE.a, TABLE.a[::-1]),
+    "censored": (
+        lambda x: bn.Gamma(1, 1).update(waiting_times=TABLE, censored=x > 2), TABLE, TABLE[::-1]
+    ),
+    "parameters": (lambda x: bn.Beta(TABLE, x), TABLE, SWAPPED),
+    "totals": (lambda x: bn.Beta(1, 1).update(successes=TABLE, failures=x), TABLE, SWAPPED),
+    "counts ahead": (bn.Gamma(BY_NAME, 1).predictive, BY_NAME, BY_NAME[::-1]),
+    "trials ahead": (bn.Beta(BY_NAME, 1).predictive, BY_NAME, BY_NAME[::-1]),
+    "noise ahead": (bn.Normal(BY_NAME, 1).predictive, BY_NAME, BY_NAME[::-1]),
+    "points": (bn.NormalInverseGamma(BY_NAME, 1, 2, 2).pdf, POINTS, POINTS[::-1]),
+    "grid rows": (lambda x: bn.Grid(**GRID).update(TABLE, x), TABLE.a, TABLE.a[::-1]),
+    "grid columns": (lambda x: bn.Grid(**GRID).update(TABLE / 9).update(x / 9), TABLE, SWAPPED),
+    "log weights": (
+        lambda x: bn.monte_carlo(np.sin, pd.Series(np.arange(500.0)), x),
+        pd.Series(np.linspace(0, 0.1, 500)),
+        pd.Series(np.linspace(0, 0.1, 500))[::-1],
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", PAIRED)
+@pytest.mark.filterwarnings("ignore::bayesnb.Notice")
+def test_labels_in_another_order_are_not_paired_by_position(name):
+    call, aligned, shuffled = PAIRED[name]
+    call(aligned)
+    with pytest.raises(bn.InputError, match="labels differ"):
+        call(shuffled)
+
+
+def test_a_grid_gives_a_function_its_parameters_by_name():
+    y = np.random.default_rng(0).normal(5, 2, 60)
+    bounds = {"sigma": (0.5, 10), "mu": (0.5, 10)}
+    by_model = bn.Grid(bounds, model=lambda mu, sigma: stats.norm(mu, sigma))
+    by_logs = bn.Grid(bounds, log_likelihood=lambda y, mu, sigma: stats.norm.logpdf(y, mu, sigma))
+    for grid in (by_model, by_logs):
+        assert np.allclose(
+            grid.update(y).mean()[["mu", "sigma"]], [y.mean(), y.std(ddof=3.5)], rtol=0.01
+        )
+
+
+def test_a_table_of_bounds_is_read_by_name():
+    start, bounds = {"a": 0.5, "b": 0.5}, {"b": (0, 1), "a": (-50, 50)}
+    found = [
+        bn.laplace(
+            lambda x: -((x["a"] - 3) ** 2) - (x["b"] - 0.5) ** 2 * 99, start, bounds=each
+        ).mean()
+        for each in (bounds, pd.DataFrame(bounds).T)
+    ]
+    assert found[0].equals(found[1]) and abs(found[0]["a"] - 3) < 0.05

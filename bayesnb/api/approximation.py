@@ -16,7 +16,7 @@ from .posteriors import Laplace, WeightedPoints, evaluated, weighted_points
 from ..engine.blas import steady_arithmetic
 from ..engine.densities import Density, as_density
 from ..engine.errors import InputError, check_limit
-from ..engine.observations import numbers
+from ..engine.observations import check_aligned, numbers
 from ..engine.seeds import generator
 from ..regression.asymptotic import find_peak, looks_normal
 from ..regression.chains import check_size
@@ -119,6 +119,7 @@ def monte_carlo(g: Callable[[Any], Any], draws: Any, log_weights: Any = None) ->
     values = evaluated(g, draws if isinstance(draws, pd.DataFrame) else np.asarray(draws))
     if log_weights is None:
         return average(values)
+    check_aligned(draws, log_weights, rows_last=True)
     logs = numbers("log_weights", log_weights, "number")
     if logs.shape != values.shape or logs.max() == np.inf:
         raise InputError("log_weights must be one number for each draw, and not NaN or +infinity.")

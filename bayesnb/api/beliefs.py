@@ -20,7 +20,14 @@ from ..engine.draws import narrowest, ordered, shortest_region
 from ..engine.errors import InputError, check_choice, check_count, check_limit
 from ..engine.kernels import in_threads, progress
 from ..engine.laws import Empirical, Law
-from ..engine.observations import batch_shape, columns_of, labels_of, number, numbers
+from bayesnb.engine.observations import (
+    batch_shape,
+    columns_of,
+    labels_of,
+    number,
+    numbers,
+    reusable,
+)
 from bayesnb.engine.quadrature import (
     expectation,
     log_far_tail,
@@ -253,6 +260,7 @@ class Distribution(Belief):
         self._need_proper(NO_EVIDENCE)
         before = self.log_probability(lower, upper)
 
+        @reusable
         def log_evidence(*data: Any, **named: Any) -> Any:
             after = self.update(*data, **named).log_probability(lower, upper)
             return log_evidence_within(self.log_evidence(*data, **named), before, after)

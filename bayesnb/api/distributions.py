@@ -18,7 +18,7 @@ from .families import Formula
 from ..engine.elicitation import beta_through, gamma_through, two_quantiles
 from ..engine.errors import InputError, check_choice
 from ..engine.laws import Law, in_pieces
-from ..engine.observations import batch_shape, labels_of, numbers
+from ..engine.observations import batch_shape, check_aligned, labels_of, numbers
 from ..engine.special import log_split, poisson_logpmf
 from ..engine.sufficient import event_totals, trial_totals, unused
 from ..inference.estimation import beta_mode
@@ -102,6 +102,7 @@ class Beta(Formula):
         if np.any((n := numbers("trials", trials, "count")) > 2**62):
             raise InputError(f"trials must be below 2^62, not {n.max():g}.")
         batch_shape(prior=self.a, trials=n)
+        check_aligned(self.labels, trials)
         if n.ndim == 0 and n == 1:
             return scipy.stats.bernoulli(self.law.mean())
         return beta_binomial(n.astype(np.int64), self.a, self.b)
@@ -225,6 +226,7 @@ class Gamma(Formula):
             return scipy.stats.lomax(self.shape, scale=self.rate)
         time = numbers("exposure", 1 if exposure is None else exposure, "positive")
         batch_shape(prior=self.rate, exposure=time)
+        check_aligned(self.labels, exposure)
         return negative_binomial(self.shape, time / self.rate)
 
     def mode(self) -> Any:

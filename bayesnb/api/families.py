@@ -16,7 +16,14 @@ import pandas as pd
 from .beliefs import MAX_CURVES, Belief, Distribution, Hypothesis
 from ..engine.errors import InputError, check_choice, check_limit
 from ..engine.laws import Law
-from ..engine.observations import batch_shape, in_order_of, labels_of, number, numbers
+from bayesnb.engine.observations import (
+    batch_shape,
+    check_aligned,
+    in_order_of,
+    labels_of,
+    number,
+    numbers,
+)
 from ..inference.intervals import hpd_interval
 
 # %% ../../nbs/reference/families.ipynb #e2f2248f
@@ -161,6 +168,8 @@ class Joint(Belief):
         "The log of the joint density at `x`."
         self._need_proper()
         point = numbers("x", in_order_of(self.names, x))
+        if isinstance(x, pd.DataFrame):
+            check_aligned(self.labels, x.index)
         if point.shape[-1:] != (len(self.names),):
             raise InputError(
                 f"x must hold a value for each of {self.names}; its shape is {point.shape}."

@@ -5,11 +5,14 @@
 # %% auto #0
 __all__ = ['Grid', 'GridLine', 'GridPlane']
 
-# %% ../../nbs/reference/grids.ipynb #18431382
+# %% ../../nbs/reference/grids.ipynb #2f25826d
+import inspect
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +37,7 @@ from bayesnb.engine.grid_cells import (
     total_log_likelihood,
 )
 from ..engine.laws import Cells
+from ..engine.observations import check_aligned, columns_of
 from ..engine.quadrature import expectation
 from ..inference.intervals import hpd_region
 from ..paradigm.updating import bayes
@@ -128,7 +132,21 @@ class _Problem(_Prior):
             log_density = self.log_prior_on(edges) + self.log_data_on(edges, tally)
         raise InputError("The grid is too coarse to find the posterior. Narrow the bounds.")
 
-# %% ../../nbs/reference/grids.ipynb #a4a4def0
+# %% ../../nbs/reference/grids.ipynb #e9988587
+def _swapping(function: Callable[..., Any], *values: Any) -> Any:
+    return function(*values[:-2], values[-1], values[-2])
+
+
+def _by_name(function: Any, names: tuple[Any, ...]) -> Any:
+    "`function`, made to take two parameters in the order of `names` if it names them otherwise."
+    with suppress(TypeError, ValueError):  # it is no function, or has no signature
+        arguments = inspect.signature(function).parameters.values()
+        needed = [each.name for each in arguments if each.default is each.empty]
+        if len(names) == 2 and tuple(needed[-2:]) == names[::-1]:
+            return partial(_swapping, function)
+    return function
+
+# %% ../../nbs/reference/grids.ipynb #76a463f0
 class Grid(Belief):
     """A prior on a grid, with a model of the data.
 
@@ -140,7 +158,8 @@ class Grid(Belief):
     `log_likelihood`: in place of `model`, a function of one observation and then the parameters.
     `size`: cells for each parameter; by default 4,000 for one, and 300 each for two.
 
-    The functions receive each parameter as an array with an entry for every cell.
+    The functions receive each parameter as an array with an entry for every cell: in the order of
+    `bounds`, unless their arguments have its names in the other order.
     """
 
     names: tuple[Any, ...]
@@ -151,6 +170,7 @@ class Grid(Belief):
     _wide: np.ndarray  # log prior plus log likelihood, on the cells that span the bounds
     _log_area: float
     _checked: bool
+    _columns: pd.Index | None = None  # of the tables that it has seen
 
     def __new__(cls, bounds: Any = None, *_: Any, **__: Any) -> Any:
         if cls is not Grid:
@@ -173,13 +193,17 @@ class Grid(Belief):
         if (prior is not None and log_prior) or (model and log_likelihood):
             raise InputError("Give prior or log_prior, and model or log_likelihood, but not both.")
         swapped = isinstance(prior, Joint) and any(map(operator.eq, names, prior.names[::-1]))
-        problem = _Problem(edges, prior, log_prior, model, log_likelihood, swapped=swapped)
+        functions = [_by_name(each, names) for each in (prior, log_prior, model, log_likelihood)]
+        problem = _Problem(edges, *functions, swapped=swapped)
         vars(self).update(names=names, _problem=problem)
         self._settle({}, problem.log_prior_on(edges))
 
     def update(self, data: Any, counts: Any = None) -> Any:
         "The posterior after `data`: a value, or a row, for each observation, seen `counts` times."
-        return self._learn(tallied(data, counts))
+        check_aligned(self._columns, columns := columns_of(data))
+        posterior = self._learn(tallied(data, counts))
+        vars(posterior).update(_columns=self._columns if columns is None else columns)
+        return posterior
 
     def log_evidence(self, data: Any, counts: Any = None) -> float:
         "The log probability or density of `data`, in their order. Arguments as for `update`."

@@ -17,7 +17,7 @@ from .beliefs import Belief, Distribution
 from .families import Formula, Parametric
 from ..engine.blends import Blend, blend
 from ..engine.errors import InputError, check_count, check_limit, listing
-from ..engine.observations import log_shares, numbers
+from ..engine.observations import labels_of, log_shares, numbers, reusable
 from ..inference.hypotheses import model_probabilities
 from ..paradigm.updating import bayes
 
@@ -29,8 +29,9 @@ _HYPOTHESES = "objects with log_evidence(), such as bn.Beta(1, 1) or bn.Beta.poi
 
 def _named(members: Any, what: str, needs: str, kind: str) -> dict[Any, Any]:
     "`members` by name, or by position if they have no names. Each must have the method `needs`."
-    if isinstance(members, Parametric) and members.labels is not None:
-        members = dict(zip(members.labels, members, strict=True))
+    labels = members.labels if isinstance(members, Parametric) else labels_of(members)
+    if labels is not None and labels.is_unique:
+        members = dict(zip(labels, members, strict=True))
     if not isinstance(members, Iterable) or (isinstance(members, Belief) and not members.batch):
         members = [members]
     named = dict(members if isinstance(members, Mapping) else enumerate(members))
@@ -40,7 +41,8 @@ def _named(members: Any, what: str, needs: str, kind: str) -> dict[Any, Any]:
     return named
 
 
-def _log_evidences(members: Iterable[Any], data: Any, named: dict[str, Any]) -> np.ndarray:
+@reusable
+def _log_evidences(members: Iterable[Any], /, *data: Any, **named: Any) -> np.ndarray:
     logs = [each.log_evidence(*data, **named) for each in members]
     if any(map(np.ndim, logs)):
         raise InputError("This takes one set of data at a time, not a batch. Loop over the batch.")
@@ -72,6 +74,7 @@ class Mixture(Distribution):
         "The probability of each component, by name."
         return pd.Series(np.exp(self.log_weights), list(self.names), name="weight")
 
+    @reusable
     def update(self, *data: Any, **named: Any) -> "Mixture":
         "The posterior: each component is updated with the data and reweighted by its evidence."
         log_weights, _ = bayes(self.log_weights, self._log_evidences(data, named))
@@ -109,7 +112,7 @@ class Mixture(Distribution):
                 f"The families {listing(sorted(families))} have different models of the data. "
                 "Use one family, or make this Mixture the prior of a Grid."
             )
-        return _log_evidences(self.components, data, named)
+        return _log_evidences(self.components, *data, **named)
 
     def _live(self) -> list[tuple[float, Any]]:
         return [(w, each) for w, each in zip(self.weights, self.components, strict=True) if w > 0]
@@ -148,6 +151,7 @@ class PriorSet:
         axes = [np.linspace(e[0], e[-1], n) for e, n in zip(ends.values(), sizes, strict=True)]
         return cls(make(**dict(zip(ends, map(np.ravel, np.meshgrid(*axes)), strict=True))))
 
+    @reusable
     def update(self, *data: Any, **named: Any) -> "PriorSet":
         "The set of the posteriors. The arguments go to each prior's `update`."
         for prior in self._members:
@@ -182,12 +186,13 @@ def compare(hypotheses: Any, *data: Any, model_prior: Any = None, **named: Any) 
     """
     rivals = _named(hypotheses, "hypotheses", "log_evidence", _HYPOTHESES)
     log_prior = log_shares("model_prior", model_prior, list(rivals))
-    logs = _log_evidences(rivals.values(), data, named)
+    logs = _log_evidences(rivals.values(), *data, **named)
     posterior = model_probabilities(logs, log_prior=log_prior)
     table = {"prior": np.exp(log_prior), "log_evidence": logs, "posterior": posterior}
     return pd.DataFrame(table, index=list(rivals))
 
 
+@reusable
 def log_bayes_factor(first: Any, second: Any, *data: Any, **named: Any) -> Any:
     "The natural log of the Bayes factor for `first` against `second`. Batches broadcast."
     rivals = _named([first, second], "hypotheses", "log_evidence", _HYPOTHESES).values()

@@ -20,7 +20,7 @@ from .families import Formula, Joint, Parametric
 from ..engine.elicitation import two_quantiles
 from ..engine.errors import InputError
 from ..engine.laws import Law
-from ..engine.observations import batch_shape, labels_of, number, numbers
+from ..engine.observations import batch_shape, check_aligned, labels_of, number, numbers
 from ..engine.sufficient import measured_totals, weighted_totals
 from ..inference.estimation import normal_update
 from ..inference.families import nig_log_evidence, nig_update, normal_log_evidence
@@ -100,6 +100,7 @@ class Normal(Formula):
         "The Normal distribution of the next observation, made with `noise_sd`."
         self._need_proper()
         noise = numbers("noise_sd", self._noise(noise_sd), "positive")
+        check_aligned(self.labels, noise_sd)
         return scipy.stats.norm(self.loc, np.hypot(self.sd, noise))
 
     def mode(self) -> Any:

@@ -191,9 +191,11 @@ class Density:
         "Where one free point is, for a message."
         return _where(self, self.bounds.constrain(z))
 
-# %% ../../nbs/engine/densities.ipynb #c8ef37e1
+# %% ../../nbs/engine/densities.ipynb #249d9007
 def _read_bounds(bounds: Any, names: tuple[Any, ...]) -> Bounds:
     try:
+        if isinstance(bounds, pd.DataFrame) and not bounds.index.intersection(names).empty:
+            bounds = dict(zip(bounds.index, bounds.to_numpy(), strict=True))
         if isinstance(bounds, Mapping):
             if unknown := [name for name in bounds if name not in names]:
                 raise ValueError(f"{listing(unknown)} is not among {listing(names)}")

@@ -19,6 +19,7 @@ from pandas.api.extensions import ExtensionArray
 from .errors import InputError, listing
 from bayesnb.engine.observations import (
     batch_shape,
+    check_rows,
     columns_of,
     in_blocks,
     labels_of,
@@ -76,7 +77,7 @@ def event_totals(
     form = one_form(counts=counts, events=events, waiting_times=waiting_times)
     if form == "waiting_times":
         unused(form, exposure=exposure)
-        labels_of(waiting_times, censored)
+        check_rows(waiting_times, censored)
         t, time = observations(form, waiting_times, "amount")
         cut, _ = observations("censored", 0 if censored is None else censored, "binary")
         if (shape := batch_shape(censored=cut, waiting_times=t))[-1] != t.shape[-1]:
@@ -89,7 +90,7 @@ def event_totals(
         labels, total = labels_of(events, exposure), numbers(form, events, "count")
         k, t = total[..., None], t[..., None]
     else:
-        labels_of(counts, exposure)
+        check_rows(counts, exposure)
         labels, (k, total) = columns_of(counts), observations(form, counts, "count")
     if (shape := batch_shape(**{form: k, "exposure": t}))[-1] != k.shape[-1]:
         raise InputError("exposure must be one number, or one for each of the counts.")
@@ -133,7 +134,7 @@ def weighted_totals(
     noise = numbers("noise_sd", noise_sd if data is None else rows_last(noise_sd), "positive")
     if one_form(data=data, sample_mean=sample_mean) == "data":
         unused("data", n=n)
-        labels_of(data, noise_sd)
+        check_rows(data, noise_sd)
         labels, (y, total) = columns_of(data), observations("data", data)
     else:
         labels = labels_of(sample_mean, n, noise_sd)

@@ -16,6 +16,7 @@ import pandas as pd
 
 from ..engine.errors import InputError, check_limit, listing
 from ..engine.graph import Graph
+from ..engine.observations import in_order_of
 from bayesnb.engine.tables import (
     MAX_TABLE_CELLS,
     Tables,
@@ -31,21 +32,22 @@ from ..engine.variables import Label, Variables
 def table(states: Sequence[Label], given: Any, rows: Mapping[Any, Sequence[float]]) -> pd.DataFrame:
     """The table of a variable with these `states`, whose parent or list of parents is `given`.
 
-    `rows` maps each configuration of the parents to the probabilities of the states. A
-    configuration is a label if there is one parent, and otherwise a tuple of labels.
+    `rows` maps each configuration of the parents to the probabilities of the states, in order or
+    by name. A configuration is a label if there is one parent, and otherwise a tuple of labels.
     """
     if not isinstance(rows, Mapping):
         raise InputError("rows must be a dict from the parents' states to probabilities.")
     parents = list(given) if isinstance(given, list | tuple) else [given]
     keys = [key if isinstance(key, tuple) else (key,) for key in rows]
-    for key, row in zip(keys, rows.values(), strict=True):
+    listed = [in_order_of(states, row) for row in rows.values()]
+    for key, row in zip(keys, listed, strict=True):
         if len(key) != len(parents) or np.shape(row) != (len(states),):
             raise InputError(
                 f"The row {key!r}: {row!r} needs a label for each of {listing(parents)} "
                 f"and a probability for each of {listing(states)}."
             )
     index = pd.MultiIndex.from_tuples(keys, names=parents) if parents else None
-    return pd.DataFrame([list(row) for row in rows.values()], index, list(states))
+    return pd.DataFrame([list(row) for row in listed], index, list(states))
 
 # %% ../../nbs/4_networks/02_tables.ipynb #7634c213
 def _as_frame(name: Label, entry: Any) -> pd.DataFrame:

@@ -300,3 +300,13 @@ def test_durations_stay_durations(discrete):
         assert abs(filled.wait[3] - rows.wait[3]) < pd.Timedelta("12h")
     by_seconds = net.query("x", {"wait": 86_400}).mean()
     assert net.query("x", {"wait": pd.Timedelta("1D")}).mean() == by_seconds
+
+
+@pytest.mark.parametrize("kind", ["float32", "Float64", "double[pyarrow]", "datetime64[s]"])
+def test_impute_keeps_the_type_of_a_column(kind):
+    values = ["2020-01-01", "2021-01-01"] * 10 if "date" in kind else np.linspace(0.1, 1, 20)
+    rows = pd.DataFrame({"k": [*"ab"] * 10, "t": pd.Series(values).astype(kind)})
+    gappy = rows.assign(t=rows.t.mask(rows.index == 3))
+    filled = bn.fit([("k", "t")], gappy).impute(gappy)
+    assert filled.t.dtype == rows.t.dtype and filled.t.notna().all()
+    assert filled.drop(3).equals(rows.drop(3))

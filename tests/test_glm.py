@@ -483,3 +483,18 @@ def test_draws_do_not_depend_on_when_they_are_first_read(method):
     draws = early.draws
     rngs[1].random(5)
     assert draws.equals(pickle.loads(pickle.dumps(late)).draws) and draws.equals(late.draws)
+
+
+def test_a_comparison_predicts_on_one_scale():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=60), "hits": rng.binomial(20, 0.4, 60), "m": 20})
+    rows["misses"] = 20 - rows.hits
+    laplace = {"method": "laplace", "draws": 200}
+    pairs = [bn.glm(f"hits + misses ~ {right}", rows, **laplace) for right in ("x", "1")]
+    assert abs(bn.compare_models(pairs).predict(rows[:1], trials=10)["mean"][0] - 4) < 0.5
+    binomial = bn.glm("hits ~ x", rows, trials="m", **laplace)
+    poisson = bn.glm("hits ~ x", rows, "poisson", exposure="m", **laplace)
+    both = bn.compare_models([binomial, poisson], by="evidence")
+    assert abs(both.predict(rows[:1])["mean"][0] - 8) < 1
+    with pytest.raises(bn.InputError, match="different scales"):
+        both.predict(rows[:1], "mean")

@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 from decimal import Decimal
+from functools import partial
 
 import formulaic
 import numpy as np
@@ -442,3 +443,30 @@ def test_a_fit_reads_a_file_with_its_own_levels(tmp_path, term, levels):
         np.testing.assert_allclose(model.predict_draws(path), model.predict_draws(frame))
     np.testing.assert_allclose(fit.predictive(path).location, fit.predictive(frame).location)
     assert fit.loo(path).elpd == pytest.approx(fit.loo().elpd)
+
+
+@pytest.mark.parametrize("fit", [bn.regress, partial(bn.glm, family="gaussian", method="laplace")])
+@pytest.mark.filterwarnings("ignore::bayesnb.Notice")
+def test_a_fit_remembers_what_marks_a_gap(fit, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(60, 2)), columns=["x", "y"])
+    rows.loc[[5, 45], "x"] = np.nan
+    (marked := rows.fillna(-999))[30:].to_csv(path := tmp_path / "more.csv", index=False)
+    first, clean = fit("y ~ x", marked[:30], missing_values=[-999]), fit("y ~ x", rows[:30])
+    for more in (marked[30:], path):
+        assert np.allclose(first.update(more).summary(), clean.update(rows[30:]).summary())
+    for model in (first, first.update(path), clean.update(path, missing_values=-999)):
+        with pytest.raises(bn.InputError, match="gap in row 5"):
+            model.predict(marked)
+
+
+def test_fits_whose_repeated_labels_hide_another_order_are_not_compared():
+    rng = np.random.default_rng(0)
+    one, two = (pd.DataFrame(rng.normal(size=(30, 3)), columns=[*"xzy"]) for _ in range(2))
+    first = bn.regress("y ~ x", one).update(two)
+    whole = pd.concat([one, two], ignore_index=True)
+    expected = bn.compare_models([bn.regress(each, whole) for each in ("y ~ x", "y ~ z")]).table
+    found = bn.compare_models([first, bn.regress("y ~ z", one).update(two)]).table
+    assert np.allclose(found, expected)
+    with pytest.raises(bn.InputError, match="different orders"):
+        bn.compare_models([first, bn.regress("y ~ z", two).update(one)])

@@ -19,6 +19,7 @@ from .problem import Problem, Rules
 from ..engine.coded import Coded, Source
 from ..engine.errors import InputError, check_choice, check_limit
 from ..engine.partitions import arrays_of
+from ..engine.sheets import as_list
 from ..engine.sources import as_frame, as_source
 from ..engine.variables import MAX_STATES, Label, Variables, names_of
 from ..networks.classification import best_tree, class_arcs
@@ -104,7 +105,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array(self._columns, object)
         codes, self.classes_ = _classes(y, len(features))
         self.target_ = _unused(getattr(y, "name", None), self._columns)
-        discrete = [name for name in self.discrete if name != self.target_]
+        discrete = [name for name in as_list(self.discrete) if name != self.target_]
         rows = as_source(features, discrete=discrete, continuous=self.continuous)
         source = _with_class(rows, self.target_, self.classes_, codes)
         self.network_ = Problem(source, self.precision, seed=self.seed).fit(self._graph(source))

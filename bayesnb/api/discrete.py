@@ -11,19 +11,20 @@ import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .network import Network, weighted_by
+from .network import Network, following
 from ..engine.coded import GAP
 from ..engine.errors import InputError, check_choice
 from ..engine.posterior import Posterior
 from ..engine.reshaping import intervened
 from ..engine.rows import state_index, with_states
-from ..engine.sources import as_frame, as_source, decode, map_coded
+from ..engine.sources import as_source, decode
 from ..engine.tables import Tables, configurations
 from ..engine.variables import Label
 from bayesnb.networks import (
@@ -130,7 +131,7 @@ class DiscreteNetwork(Network):
         self.check_intervention(self.variables.names[i] for i in states)
         tables = interventions.intervened(self.tables, states)
         posterior = self.posterior and intervened(self.posterior, tables.graph, states)
-        return weighted_by(DiscreteNetwork(tables, posterior), self.weights)
+        return following(DiscreteNetwork(tables, posterior), self.conventions)
 
     def sample(self, n: int, seed: Any = 0, given: Any = None) -> pd.DataFrame:
         "`n` independent cases, in categorical columns. With `given`, from the exact posterior."
@@ -160,7 +161,7 @@ class DiscreteNetwork(Network):
     def log_probability(self, data: Any, seed: Any = 0, **read_options: Any) -> Any:
         "A Series with the log probability of each row of `data`. Gaps are summed out."
         each_row = partial(cases.row_log_probabilities, self.tables, seed)
-        return map_coded(data, each_row, self.variables, whole=False, **read_options)
+        return self._each_row(each_row, data, read_options, whole=False)
 
     def impute(self, data: Any, method: str = "joint", seed: Any = 0, **read_options: Any) -> Any:
         """A copy of `data` with the gaps in the network's columns filled.
@@ -170,7 +171,7 @@ class DiscreteNetwork(Network):
         """
         check_choice("method", method, ["joint", "marginal"])
         fill = partial(cases.imputed, self.tables, method, seed)
-        return map_coded(data, fill, self.variables, **read_options)
+        return self._each_row(fill, data, read_options, whole=True)
 
     def imputations(
         self, data: Any, n: int = 5, seed: Any = 0, **read_options: Any
@@ -179,7 +180,7 @@ class DiscreteNetwork(Network):
         from bayesnb.networks.gibbs import multiple_imputations
 
         posterior = self._posterior("imputations")
-        frame = as_frame(data, self.variables, **read_options)
+        frame = self._frame(data, read_options)
         coded: Any = as_source(frame, known=self.variables, absent="gaps")
         completed = multiple_imputations(posterior, coded, n, seed)
         return [with_states(coded, each.columns, frame) for each in completed]
@@ -242,15 +243,21 @@ class DiscreteNetwork(Network):
         """
         from bayesnb.networks.fitting import update_tables
 
-        before = self._posterior("update")
+        before, kept = (
+            self._posterior("update"),
+            self.conventions.then(options | {"weights": weights}),
+        )
+        options["missing"] = kept.missing
         after = update_tables(before, self._further_rows(data, weights, options), **options)
-        return weighted_by(DiscreteNetwork(after.mean(), after), weights, self.weights)
+        return following(DiscreteNetwork(after.mean(), after), kept)
 
     def with_precision(self, precision: float) -> "DiscreteNetwork":
         "The same probabilities as a prior worth `precision` cases, in place of any posterior."
         from bayesnb.networks.estimation import with_precision
 
-        return DiscreteNetwork(self.tables, with_precision(self.tables, precision))
+        fixed = self.posterior.fixed if self.posterior else ()
+        prior = replace(with_precision(self.tables, precision), fixed=fixed)
+        return following(DiscreteNetwork(self.tables, prior), self.conventions)
 
     def _index(self, scope: Sequence[int]) -> pd.Index:
         if len(scope) > 1:

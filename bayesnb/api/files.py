@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 
 from .discrete import DiscreteNetwork
-from .network import Network, weighted_by
+from .network import Network, following
 from ..engine import json_format
 from ..engine.bif import read_bif, write_bif
+from ..engine.conventions import conventions_from_plain, conventions_to_plain
 from ..engine.dot import write_dot
 from ..engine.errors import InputError
 from ..engine.file_text import fault
 from ..engine.graph import Graph
 from ..engine.hugin import read_net, write_net
-from ..engine.model_files import plain_labels
 from ..engine.posterior import Posterior
 from ..engine.saved_posterior import posterior_from_plain
 from bayesnb.engine.saving import (
@@ -80,25 +80,25 @@ def _read_mixed(variables: Variables, graph: Graph, plain: Any) -> Network:
     return MixedNetwork.from_plain(variables, graph, plain)
 
 
-def _with_weights(read: Any, variables: Variables, graph: Graph, plain: Any) -> Network:
-    weights = plain_labels([plain.pop("weights")]) if "weights" in plain else []
-    return weighted_by(read(variables, graph, plain), *weights)
+def _with_conventions(read: Any, variables: Variables, graph: Graph, plain: Any) -> Network:
+    conventions = conventions_from_plain(plain.pop("conventions", {}))  # from format version 3
+    return following(read(variables, graph, plain), conventions)
 
 
 _KINDS: dict[str, Callable[[Variables, Graph, Any], Network]] = {
     "tables": lambda *parts: DiscreteNetwork(json_format.tables_from_plain(*parts)),
-    "discrete": partial(_with_weights, _read_posterior),
-    "mixed": partial(_with_weights, _read_mixed),
+    "discrete": partial(_with_conventions, _read_posterior),
+    "mixed": partial(_with_conventions, _read_mixed),
 }
 
 
 def _json_part(net: Any) -> tuple[str, dict[str, Any]]:
-    weights = {} if net.weights is None else {"weights": plain_labels([net.weights])[0]}
+    kept = {"conventions": conventions_to_plain(net.conventions)}
     if not isinstance(net, DiscreteNetwork):
-        return "mixed", net.to_plain() | weights
+        return "mixed", net.to_plain() | kept
     if net.posterior is None:
         return "tables", json_format.tables_to_plain(net.tables)
-    return "discrete", net.posterior.to_plain() | weights
+    return "discrete", net.posterior.to_plain() | kept
 
 # %% ../../nbs/reference/files.ipynb #caa55836
 def load(path: PathLike) -> Any:

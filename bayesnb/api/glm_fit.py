@@ -305,7 +305,8 @@ def _loo(fit: GLM, refits: int) -> Loo:
             "which has great influence on the fit. Raise refits, or use a tighter prior.",
             ConvergenceWarning,
         )
-    return Loo(pd.Series(scores, index), pd.Series(k, index))
+    observed = checks.joined(fit._target.blocks, lambda block: block.seen.y)
+    return Loo(pd.Series(scores, index), pd.Series(k, index), observed)
 
 # %% ../../nbs/reference/glm_fit.ipynb #59dd8d61
 @steady_arithmetic()

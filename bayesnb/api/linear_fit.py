@@ -25,7 +25,7 @@ from ..engine.contrasts import read_claim, read_contrasts
 from ..engine.design import Design, parts_with
 from ..engine.errors import InputError, check_count, check_level, check_limit, listing, notice
 from ..engine.observations import in_order_of
-from ..engine.partitions import Parts
+from ..engine.partitions import Frames
 from bayesnb.engine.regression_rows import (
     ATTACHED,
     View,
@@ -77,10 +77,11 @@ def fitted(
     from_data = isinstance(prior, GPrior) or (isinstance(prior, str) and prior == "g")
     return LinearFit(design, data, fingerprint, fixed if from_data else prior, fixed, belief, view)
 
-# %% ../../nbs/reference/linear_fit.ipynb #3ec7f4d4
+# %% ../../nbs/reference/linear_fit.ipynb #e74f48a5
 @steady_arithmetic()
-def _updated(fit: "LinearFit", parts: Parts) -> "LinearFit":
-    design, change = fit.design.extended(parts)
+def _updated(fit: "LinearFit", frames: Frames) -> "LinearFit":
+    design, change = fit.design.extended(parts := parts_with(fit.design.reads, frames))
+    design = replace(design, missing_values=frames.missing_values)
     earlier, prior = fit.statistics, fit.prior
     if design.columns != fit.design.columns:
         earlier = replace(earlier, upper=widened_triangle(earlier.upper, change))
@@ -91,8 +92,8 @@ def _updated(fit: "LinearFit", parts: Parts) -> "LinearFit":
     return fitted(design, earlier + data, fit.fingerprint + checksum, prior, view)
 
 
-def _like_the_first(design: Design, data: Any, weights: Any = None, **options: Any) -> Parts:
-    "The columns of `data` in parts, if it has its weights where the first fit had them."
+def _like_the_first(design: Design, data: Any, weights: Any = None, **options: Any) -> Frames:
+    "`data` as `Frames`, if it has its weights where the first fit had them."
     frames, extras = with_weights(frames_for([design], data, **options), weights)
     first = design.extras.get("weights")
     if extras and extras != design.extras:
@@ -103,7 +104,7 @@ def _like_the_first(design: Design, data: Any, weights: Any = None, **options: A
             "The first fit had an array of weights. Pass weights= to update; elsewhere, "
             f"put them in a column called {ATTACHED!r}."
         )
-    return parts_with(design.reads, frames)
+    return frames
 
 # %% ../../nbs/reference/linear_fit.ipynb #d41b62b4
 @dataclass(frozen=True, eq=False, repr=False)
@@ -255,7 +256,8 @@ class LinearFit:
     def loo(self, data: Any = None) -> Loo:
         "The exact leave-one-out scores. `data` is the fitted rows, if the fit has lost them."
         checks, index = self._checks(data)
-        return Loo(pd.Series(checks.log_density, index, name="log_density", copy=True))
+        pointwise = pd.Series(checks.log_density, index, name="log_density", copy=True)
+        return Loo(pointwise, observed=checks.fitted + checks.residual)
 
     def residuals(self, data: Any = None) -> pd.DataFrame:
         "For each fitted row: its fitted value, its residual, and its studentised residual."
@@ -286,7 +288,9 @@ class LinearFit:
         return checks, index
 
     def _view(self, data: Any) -> View:
-        return self.view if data is None else View((_like_the_first(self.design, data),))
+        if data is None:
+            return self.view
+        return View((parts_with(self.design.reads, _like_the_first(self.design, data)),))
 
     def _title(self) -> str:
         gaps = f", {self.design.left_out:,} left out for gaps" if self.design.left_out else ""

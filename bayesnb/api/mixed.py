@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .network import Network, weighted_by
+from .network import Network, following
 from ..engine import equations as written
 from ..engine import mixed_json, sources
 from ..engine.coded import Source
@@ -66,7 +66,7 @@ class MixedNetwork(Network):
         return cls(written.from_equations(equations, tables_from(tables) if tables else None))
 
     @classmethod
-    def from_normal(cls, mean: Any, covariance: Any, dag: Graph | None = None) -> "MixedNetwork":
+    def from_normal(cls, mean: Any, covariance: Any, dag: Any = None) -> "MixedNetwork":
         """The network of the Normal with this `mean`, by name, and this `covariance` matrix.
 
         Without `dag` each variable has all the earlier ones as parents, which loses nothing.
@@ -82,7 +82,8 @@ class MixedNetwork(Network):
         `wishart_precision` is the worth of the slopes and variances, α_w. By default it is
         `precision` plus the number of continuous variables plus one.
         """
-        return self._of(fitting.with_precision(self.linear, precision, wishart_precision))
+        prior = fitting.with_precision(self.linear, precision, wishart_precision)
+        return following(self._of(prior), self.conventions)
 
     def equation(self, node: Label) -> pd.DataFrame:
         "The `Intercept`, slopes and `sigma` with which `node` is predicted, by configuration."
@@ -199,7 +200,8 @@ class MixedNetwork(Network):
         "The network in which each variable in `settings` is set to its value from outside."
         values = answers.read_settings(self.variables, settings)
         self.check_intervention(self.variables.names[i] for i in values)
-        return type(self)(self.linear, self.posterior, self._settings | values)
+        after = type(self)(self.linear, self.posterior, self._settings | values)
+        return following(after, self.conventions)
 
     def predict_proba(self, target: Label, data: Any, seed: Any = 0, **read_options: Any) -> Any:
         """The probabilities of the discrete `target` given each row of `data`, a column per state.
@@ -224,7 +226,7 @@ class MixedNetwork(Network):
     def log_probability(self, data: Any, seed: Any = 0, **read_options: Any) -> Any:
         "A Series with the log density of each row of `data`. Gaps are summed or integrated out."
         densities = partial(rows.row_log_densities, self.linear, seed)
-        return sources.map_coded(data, densities, self.variables, whole=False, **read_options)
+        return self._each_row(densities, data, read_options, whole=False)
 
     def impute(self, data: Any, method: str = "joint", seed: Any = 0, **read_options: Any) -> Any:
         """A copy of `data` with the gaps in the network's columns filled.
@@ -235,13 +237,13 @@ class MixedNetwork(Network):
         """
         check_choice("method", method, ["joint", "marginal"])
         fill = partial(rows.imputed, self.linear, method, seed)
-        return sources.map_coded(data, fill, self.variables, **read_options)
+        return self._each_row(fill, data, read_options, whole=True)
 
     def imputations(
         self, data: Any, n: int = 5, seed: Any = 0, **read_options: Any
     ) -> list[pd.DataFrame]:
         "`n` copies of `data`, each with its gaps drawn under its own draw of the parameters."
-        rng, frame = generator(seed), sources.as_frame(data, known=self.variables, **read_options)
+        rng, frame = generator(seed), self._frame(data, read_options)
         drawn = self._drawn("imputations", check_count("n", n, 1), rng)
         return rows.imputations(drawn, frame, rng)
 
@@ -254,9 +256,9 @@ class MixedNetwork(Network):
         before = self._posterior("update")
         if self._settings:
             raise InputError("A network cannot learn after `do`. Update first, and then intervene.")
+        kept = self.conventions.then(options | {"weights": weights})
         source = self._further_rows(data, weights, options)
-        after = self._of(incomplete.update_mixed(before, source, **options))
-        return weighted_by(after, weights, self.weights)
+        return following(self._of(incomplete.update_mixed(before, source, **options)), kept)
 
     def to_plain(self) -> dict[str, Any]:
         "All that the network knows, as lists and numbers. `save` writes this to JSON."

@@ -85,17 +85,24 @@ def evidence_table(fits: dict[Any, Fit], model_prior: Any) -> pd.DataFrame:
     table["weight"] = weights
     return pd.DataFrame(table, list(fits)).sort_values("weight", ascending=False, kind="stable")
 
-# %% ../../nbs/reference/model_comparison.ipynb #a9c04e26
+# %% ../../nbs/reference/model_comparison.ipynb #f7f77565
+def _in_one_order(first: Any, other: Any) -> bool:
+    "Whether two `Loo`s list the same rows alike. Labels that repeat cannot tell by themselves."
+    near = np.allclose(first.observed, other.observed, 1e-12, 1e-6 * first.observed.std())
+    return near and first.pointwise.index.equals(other.pointwise.index)
+
+
 def _log_densities(fits: dict[Any, Fit]) -> np.ndarray:
     "The leave-one-out log densities, with a line for each fit, in the first fit's order of rows."
-    scores = [fit.loo().pointwise for fit in fits.values()]
-    if not all(score.index.equals(scores[0].index) for score in scores):
-        if not scores[0].index.is_unique:
-            raise InputError("The fits have their rows in different orders. Fit all to one table.")
-        scores = [score.reindex(scores[0].index) for score in scores]
+    first, *others = loos = [fit.loo() for fit in fits.values()]
+    index, scores = first.pointwise.index, [each.pointwise for each in loos]
+    if index.is_unique:
+        scores = [score.reindex(index) for score in scores]
+    elif not all(_in_one_order(first, other) for other in others):
+        raise InputError("The fits have their rows in different orders. Fit all to one table.")
     return np.array([score.to_numpy() for score in scores])
 
-
+# %% ../../nbs/reference/model_comparison.ipynb #d061cbe2
 def _total(logs: np.ndarray) -> tuple[float, float]:
     scores = Loo(pd.Series(logs, copy=False))
     return scores.elpd, scores.se
@@ -136,12 +143,28 @@ def _mixed_exactly(
     return summary_frame(mean, sd, lower, upper, part.index)
 
 
+def _check_scales(fits: list[Any], kind: str) -> None:
+    "Refuse to mix a binomial's probabilities with expected counts, or two links."
+    families = [fit.passes.model.family for fit in fits if _is_glm(fit)]
+    binomial = [fit for fit in fits if _is_glm(fit) and fit.passes.model.family.name == "binomial"]
+    shares = len(binomial) < len(fits) and any(
+        fit.totals.trials != fit.totals.n for fit in binomial
+    )
+    if kind == "mean" and shares or kind == "link" and len({each.link for each in families}) > 1:
+        raise InputError(f"These fits give the {kind} on different scales. Use kind='observation'.")
+
+# %% ../../nbs/reference/model_comparison.ipynb #4f010941
 def _mixed_by_draws(
-    fits: list[Fit], weights: np.ndarray, kind: str, level: float, seed: int, part: pd.DataFrame
-) -> pd.DataFrame:
-    own = np.dstack([fit.predict(part, kind=kind)[["mean", "sd"]].to_numpy().T for fit in fits])
+    fits: list[Fit], weights: np.ndarray, kind: str, level: float, seed: int, trials: int | None,
+    part: pd.DataFrame,
+) -> pd.DataFrame:  # fmt: skip
+    asked: list[Any] = [(fit, {"trials": trials} if _is_glm(fit) else {}) for fit in fits]
+    tables = [fit.predict(part, kind, **more) for fit, more in asked]
+    own = np.dstack([table[["mean", "sd"]].to_numpy().T for table in tables])
     mean, sd = mixture_moments(own[0], own[1] ** 2, weights)
-    draws = [fit.predict_draws(part, kind, 4000, seed + i) for i, fit in enumerate(fits)]
+    draws = [
+        fit.predict_draws(part, kind, 4000, seed + i, **more) for i, (fit, more) in enumerate(asked)
+    ]
     counts = np.array([len(each) for each in draws])
     shares = np.repeat(weights / counts, counts)
     return summarise_draws(np.vstack(draws), part.index, level, shares).assign(mean=mean, sd=sd)
@@ -149,13 +172,14 @@ def _mixed_by_draws(
 
 @steady_arithmetic()
 def _mixed(
-    fits: list[Fit], weights: np.ndarray, kind: str, level: float, seed: int, frame: pd.DataFrame
-) -> pd.DataFrame:
+    fits: list[Fit], weights: np.ndarray, kind: str, level: float, seed: int, trials: int | None,
+    frame: pd.DataFrame,
+) -> pd.DataFrame:  # fmt: skip
     linear = [fit for fit in fits if isinstance(fit, LinearFit)]
     if len(linear) == len(fits):
         mix, size = partial(_mixed_exactly, linear, weights, kind, level), 50_000
     else:
-        mix, size = partial(_mixed_by_draws, fits, weights, kind, level, seed), 256
+        mix, size = partial(_mixed_by_draws, fits, weights, kind, level, seed, trials), 256
     if len(frame) <= size:
         return mix(frame)
     starts = progress(range(0, len(frame), size), "Predicting")
@@ -186,12 +210,17 @@ class Comparison:
         kind: str = "observation",
         level: float = 0.95,
         seed: Any = 0,
+        *,
+        trials: int | None = None,
         **options: Any,
     ) -> Any:
         'The mixed mean, sd and interval for each row of `new`, of an "observation" or its "mean".'
         used, seed = self.weights[self.weights > 0], stream_key(seed)
         fits = [self.fits[name] for name in used.index]
-        mix = partial(_mixed, fits, used.to_numpy(copy=True), kind, check_level(level), seed)
+        _check_scales(fits, kind)
+        mix = partial(
+            _mixed, fits, used.to_numpy(copy=True), kind, check_level(level), seed, trials
+        )
         return to_predict([fit.design for fit in fits], new, **options).map(mix)
 
     def _title(self) -> str:

@@ -16,9 +16,10 @@ import pandas as pd
 
 from .discrete import DiscreteNetwork
 from .graph import DAG
-from .network import Network, weighted_by
+from .network import Network, following
 from ..engine.coded import Source
 from ..engine.constraints import Constraints
+from ..engine.conventions import Conventions
 from bayesnb.engine.errors import (
     InputError,
     check_choice,
@@ -60,6 +61,8 @@ class Rules:
         "The rules from a public function's arguments."
         given = (getattr(each, "arcs", each) for each in (required, forbidden))
         arcs = (as_arcs(() if each is None else each) for each in given)
+        if isinstance(order, set | frozenset | Mapping):
+            raise InputError(f"order is a list, with parents first, not a {type(order).__name__}.")
         order = order if order is None or isinstance(order, str) else list(order)
         return cls(next(arcs), next(arcs), order, max_parents)
 
@@ -147,7 +150,7 @@ class Problem:
     wishart_precision: float | None = None
     missing: str = "em"
     seed: Any = 0
-    weights: Label | None = None
+    conventions: Conventions = Conventions()
 
     @classmethod
     def read(
@@ -163,13 +166,17 @@ class Problem:
         own, reading = taken(options, PRIOR_OPTIONS), taken(options, DATA_OPTIONS)
         precision = check_positive("precision", precision)
         check_choice("missing", own.get("missing", "em"), ["em", "exact", "gibbs", "bc"])
+        if own.get("wishart_precision") is not None:
+            check_positive("wishart_precision", own["wishart_precision"])
+        if not isinstance(latent or {}, Mapping):
+            raise InputError("latent is a dict from names to numbers of states, as in {'Z': 2}.")
         columns = nodes and [node for node in nodes if node not in (latent or ())]
         known = _known(own.get("prior"), columns)
         data, present = opened_table(data, known, reading)
         source = as_source(data, columns=columns, known=known, keep=rules.named, **reading)
-        own["weights"] = reading.get("weights")
+        own["conventions"] = Conventions().then(reading | own)
         if known and not nodes:
-            _notice_uncovered(present, [*known.names, own["weights"]])
+            _notice_uncovered(present, [*known.names, reading.get("weights")])
         if latent and nodes:
             _check_unobserved(data, [name for name in latent if name in present])
             source = fitting.with_latent(source, latent, nodes)
@@ -272,10 +279,10 @@ class Problem:
         options |= {"missing": self.missing, "seed": self.seed, **self._priors}
         if not self._mixed:
             posterior = fitting.fit_tables(graph, self.source, **options)
-            return weighted_by(DiscreteNetwork(posterior.mean(), posterior), self.weights)
+            return following(DiscreteNetwork(posterior.mean(), posterior), self.conventions)
         from bayesnb.api.mixed import MixedNetwork
 
-        return weighted_by(MixedNetwork.fit(graph, self.source, **options), self.weights)
+        return following(MixedNetwork.fit(graph, self.source, **options), self.conventions)
 
     def learn(self, method: str, **options: Any) -> Any:
         "`search`, then `fit`. A fit that would be refused is refused before the search."

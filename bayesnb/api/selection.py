@@ -113,7 +113,7 @@ class NetworkAverage:
 
     def query(self, target: Any, given: Any = None) -> Any:
         "The belief about `target` given the evidence: a Series by state, or a `NormalMixture`."
-        evidence = [net.probability(given or {}, log=True) for net in self.networks]
+        evidence = [net.probability(given, log=True) for net in self.networks]
         answers = [net.query(target, given) for net in self.networks]
         shares = softmax(np.log(self.weights) + evidence)
         pairs = list(zip(shares, answers, strict=True))
@@ -123,24 +123,32 @@ class NetworkAverage:
         weights, means, sds = map(np.concatenate, zip(*parts, strict=True))
         return NormalMixture.of(answers[0].name, weights, means, sds)
 
-    def log_probability(self, data: Any) -> pd.Series:
+    def log_probability(self, data: Any, **read_options: Any) -> pd.Series:
         "The log probability of each row of `data`, with gaps summed out."
-        frame = as_frame(data, self.networks[0].variables)
+        frame = self._frame(data, read_options)
         logs = self._logs(frame)
         return pd.Series(logsumexp(logs, axis=0), frame.index, name="log_probability")
 
-    def predict_proba(self, target: Label, data: Any) -> pd.DataFrame:
+    def predict_proba(self, target: Label, data: Any, **read_options: Any) -> pd.DataFrame:
         "The probabilities of the discrete `target` given each row of `data`, a column per state."
-        frame = as_frame(data, self.networks[0].variables).drop(columns=[target], errors="ignore")
+        frame = self._frame(data, read_options).drop(columns=[target], errors="ignore")
         pairs = zip(softmax(self._logs(frame), axis=0), self.networks, strict=True)
-        return sum(net.predict_proba(target, frame).mul(share, axis=0) for share, net in pairs)
+        return sum(
+            net.predict_proba(target, frame, missing_values=None).mul(share, axis=0)
+            for share, net in pairs
+        )
 
     def probability_of(self, feature: Callable[[DAG], Any]) -> float:
         "The posterior probability that `feature(graph)` is true."
         return float(self.weights @ [bool(feature(net.dag)) for net in self.networks])
 
+    def _frame(self, data: Any, options: dict[str, Any]) -> pd.DataFrame:
+        first = self.networks[0]
+        return as_frame(data, first.variables, **first.conventions.reading(options))
+
     def _logs(self, frame: pd.DataFrame) -> np.ndarray:
-        return np.log(self.weights)[:, None] + [net.log_probability(frame) for net in self.networks]
+        logs = [net.log_probability(frame, missing_values=None) for net in self.networks]
+        return np.log(self.weights)[:, None] + logs
 
     def __repr__(self) -> str:
         return f"NetworkAverage({len(self.networks)} networks, the likeliest {self.weights[0]:.0%})"

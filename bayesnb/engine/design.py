@@ -118,6 +118,7 @@ class Surveyed:
     extras: dict[str, str]
     states: dict[str, Any]
     survey: Survey
+    missing_values: tuple[Label, ...] | None = None  # what the user said marks a gap
 
     @property
     def responses(self) -> tuple[str, ...]:
@@ -275,7 +276,8 @@ def read_design(
     for name, text in extras.items():
         if survey.levels[text] is not None:
             raise InputError(f"{name} must be numbers, but {text!r} holds labels.")
-    design = _laid_out(Surveyed(formula, sides, factors, extras, states, survey), survey)
+    known = Surveyed(formula, sides, factors, extras, states, survey, frames.missing_values)
+    design = _laid_out(known, survey)
     if survey.left_out:
         notice(_report_gaps(survey))
     if empty := [term for term, places in design.terms.items() if not places]:

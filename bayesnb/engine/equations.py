@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .errors import InputError, listing
-from .graph import Graph
+from .graph import Graph, as_arcs
 from .linear import Linear, family_of
 from .tables import Tables, configurations, one_row, row_order
 from .variables import Label, Variables
@@ -106,12 +106,10 @@ def _checked(mean: Any, covariance: Any) -> tuple[list[Label], np.ndarray, np.nd
     )
 
 
-def checked_normal(
-    mean: Any, covariance: Any, dag: Graph | None
-) -> tuple[Graph, np.ndarray, np.ndarray]:
+def checked_normal(mean: Any, covariance: Any, dag: Any) -> tuple[Graph, np.ndarray, np.ndarray]:
     "A graph over a Normal's variables, complete or with the arcs of `dag`, and its two moments."
     names, mean, covariance = _checked(mean, covariance)
     if dag is None:
         return Graph.from_parents(names, map(range, range(len(names)))), mean, covariance
-    index = Graph(nodes=names).index
-    return Graph([(names[index(a)], names[index(b)]) for a, b in dag.arcs], names), mean, covariance
+    index, arcs = Graph(nodes=names).index, as_arcs(getattr(dag, "arcs", dag))
+    return Graph([(names[index(a)], names[index(b)]) for a, b in arcs], names), mean, covariance

@@ -9,7 +9,7 @@ __all__ = ['T', 'MAX_VIEWED', 'ATTACHED', 'frames_for', 'with_weights', 'weighte
 # %% ../../nbs/engine/regression_rows.ipynb #aff53676
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -36,7 +36,10 @@ def frames_for(designs: Sequence[Design], data: Any, **options: Any) -> Frames:
     """`data` as `Frames`. A dict or a Series may hold one row.
 
     A file is read with the levels and types that `designs` know, so "NA" or "01" stays a label.
+    Gaps are by default marked as in their fits.
     """
+    marks = (design.missing_values for design in designs if design.missing_values is not None)
+    options.setdefault("missing_values", next(marks, None))
     if is_file(data):
         types = {each for design in designs for each in design.survey.types}
         states = text_states(types) | {
@@ -67,7 +70,8 @@ def with_weights(data: Any, weights: Any, **options: Any) -> tuple[Frames, dict[
         weights = np.asarray(weights)
     elif not weights.index.equals(frame.index):
         raise InputError("weights is a Series whose index is not the data's. Pass its values.")
-    return as_frames(frame.assign(**{ATTACHED: weights})), {"weights": ATTACHED}
+    weighted = as_frames(frame.assign(**{ATTACHED: weights}))
+    return replace(weighted, missing_values=frames.missing_values), {"weights": ATTACHED}
 
 
 def weighted_values(design: Design, table: Table, gaps: bool = True) -> Values:

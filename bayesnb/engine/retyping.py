@@ -19,9 +19,9 @@ from .partitions import Frames, converted
 from .sheets import Options
 from .variables import label_key
 
-# %% ../../nbs/engine/retyping.ipynb #eb96b8dc
+# %% ../../nbs/engine/retyping.ipynb #1ef8aa53
 class ColumnType(NamedTuple):
-    "The `kind` of a `column`: boolean, dates in a `zone`, text with some `labels`, or ordered."
+    "The `kind` of a `column`, with the `labels` of text or of an order, or the `zone` of dates."
 
     column: str
     kind: str
@@ -31,7 +31,12 @@ class ColumnType(NamedTuple):
 
 def type_of(name: str, column: pd.Series) -> ColumnType | None:
     "The type of a `column` that has no gaps, unless it is one that a file would keep."
-    found = "number" if column.dtype.kind in "iuf" else pd.api.types.infer_dtype(column)
+    if column.dtype.kind in "iufm":
+        kind = "durations" if column.dtype.kind == "m" else str(column.dtype).lower()
+        return ColumnType(name, kind) if kind in ("durations", "float32") else None
+    found = pd.api.types.infer_dtype(column)
+    if found == "categorical" and column.cat.categories.dtype.kind in "iuf":
+        return ColumnType(name, "codes")
     if found == "categorical" and column.cat.categories.inferred_type == "string":
         labels = tuple(column.cat.categories)
         if column.cat.ordered:
@@ -60,6 +65,11 @@ def _restored(wanted: ColumnType, column: pd.Series) -> pd.Series:
         zone = wanted.zone
         dates = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=zone is not None)
         return dates if zone is None else dates.dt.tz_convert(zone)
+    if wanted.kind == "durations":
+        return pd.to_timedelta(column, errors="coerce")
+    if wanted.kind in ("float32", "codes"):
+        kind = "category" if wanted.kind == "codes" else "float32"
+        return column.astype(kind) if column.dtype.kind in "iuf" else column
     if wanted.kind == "boolean":
         truth = {"true": True, "false": False, 1: True, 0: False}
         spellings = {x: truth.get(label_key(x)) for x in column.dropna().unique()}
@@ -78,6 +88,7 @@ def _in_types(types: Collection[ColumnType], frame: pd.DataFrame) -> pd.DataFram
         frame[wanted.column] = restored = _restored(wanted, column)
         if (unfit := restored.isna() & column.notna()).any():
             forms = {"boolean": "True or False", "dates": "a date such as 2024-12-31"}
+            forms["durations"] = "a duration such as 2 days 03:00:00"
             form = forms.get(wanted.kind, f"one of {listing(wanted.labels)}")
             raise InputError(
                 f"{wanted.column!r} has {listing(column[unfit].head(1))} in row {unfit.idxmax()}, "

@@ -88,6 +88,9 @@ def filled_in(column: pd.Series, states: Sequence[Label], before: Any, after: An
         labels = [key if isinstance(key := label_key(s), int | float) else s for s in labels]
     if column.dtype.kind == "m":
         labels = list(pd.to_timedelta(labels, "s"))
+    elif column.dtype.kind == "M" and len(own):
+        with suppress(TypeError, ValueError):  # dates became states as their ISO text
+            labels = [pd.Timestamp(label) for label in labels]
     finder = Labels(states)
     for label in own:
         if (k := finder.find(label)) is not None:

@@ -75,17 +75,26 @@ def _spread(collection: Any, names: Sequence[Label]) -> Spread:
     return Spread(tuple(collection[list(names)].to_delayed()))
 
 
-def _masked(gaps: Sequence[Any], frame: pd.DataFrame) -> pd.DataFrame:
+def _masked(gaps: Sequence[Any], only: Sequence[Label] | None, frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.copy(deep=False)
-    for j in range(frame.shape[1]):
+    places: Any = map(Labels(names_of(frame.columns)).find, only or ())
+    for j in range(frame.shape[1]) if only is None else set(places) - {None}:
         frame.isetitem(j, without(frame.iloc[:, j], gaps))
     return frame
 
-# %% ../../nbs/engine/sources.ipynb #2526bfa3
-def as_frames(data: Any, **options: Any) -> Frames:
-    "`data` as a table in parts. `options` are those of `read_table`, and `stream`."
+# %% ../../nbs/engine/sources.ipynb #c4f0c496
+def as_frames(data: Any, only: Sequence[Label] | None = None, /, **options: Any) -> Frames:
+    """`data` as a table in parts. `options` are those of `read_table`, and `stream`.
+
+    In a DataFrame, `missing_values` are looked for in the columns `only`, or in all.
+    """
     if isinstance(data, Frames):
         return data
+    frames, marks = _frames_of(data, only, options), options.get("missing_values")
+    return frames if marks is None else replace(frames, missing_values=tuple(as_list(marks)))
+
+# %% ../../nbs/engine/sources.ipynb #dd349753
+def _frames_of(data: Any, only: Sequence[Label] | None, options: dict[str, Any]) -> Frames:
     if is_file(data):
         return open_frames(data, read_options(options))
     given = {name: value for name, value in options.items() if value is not None}
@@ -93,7 +102,7 @@ def as_frames(data: Any, **options: Any) -> Frames:
     harmless = {"missing_values", "states", *(["case"] if given.get("case") == "keep" else [])}
     if idle := given.keys() - harmless:
         raise InputError(f"{listing(sorted(idle))} is for files. A DataFrame is taken as it is.")
-    mask = partial(_masked, gaps) if "missing_values" in given else None
+    mask = partial(_masked, gaps, only) if "missing_values" in given else None
     if _is_a(data, "dask.dataframe", "DataFrame"):
         data = data.map_partitions(mask, meta=data._meta) if mask else data
         return Frames(tuple(data.columns), partial(_spread, data), data)
@@ -119,7 +128,7 @@ def as_frame(data: Any, known: Variables | None = None, **options: Any) -> pd.Da
     "All of `data` as one DataFrame, for a model of the `known` variables. See `read_table`."
     if is_file(data):
         return read_table(data, **_expecting(known, (), options))
-    frames = as_frames(data, **options)
+    frames = as_frames(data, known.names if known else None, **options)
     if frames.collection is not None:
         return frames.collection.compute()
     return frames.map(lambda frame: frame)
@@ -135,6 +144,18 @@ def decode(coded: Coded, index: Any = None) -> pd.DataFrame:
             values = pd.Categorical.from_codes(values, dtype=categories(*labels), validate=False)
         columns[name] = values
     return pd.DataFrame(columns, index, copy=False)
+
+# %% ../../nbs/engine/sources.ipynb #a32264bd
+def _check_kinds(
+    known: Variables, frames: Frames, discrete: Sequence[Label], continuous: Sequence[Label]
+) -> None:
+    "Refuse to give a column another kind than the `known` variable of its name has."
+    for kind, names in (("discrete", discrete), ("continuous", continuous)):
+        for name in (
+            (frames.columns[j] for j in find_columns(frames.columns, names)) if names else ()
+        ):
+            if name in known.names and bool(known.sizes[known.index(name)]) != (kind == "discrete"):
+                raise InputError(f"{name!r} cannot be {kind}: the prior network says otherwise.")
 
 # %% ../../nbs/engine/sources.ipynb #a043e5f3
 def _variables(
@@ -225,6 +246,7 @@ def as_source(
         discrete += as_list(options.get("text"))
         request = request_new(frames, columns, weights, discrete, continuous, keep)
     else:
+        _check_kinds(known, frames, discrete, continuous)
         request = request_known(frames, known, absent == "gaps", weights)
     frames, fixed = frames.select(request.needed), known is not None and not extend
     if frames.remote:
@@ -259,7 +281,7 @@ def _opened(
     data: Any, known: Variables | None, discrete: Sequence[Label], options: Any, compact: bool
 ) -> Frames:
     if not is_file(data):
-        return as_frames(data, **options)
+        return as_frames(data, known.names if known and not compact else None, **options)
     return open_frames(data, read_options(_expecting(known, discrete, options)), compact)
 
 # %% ../../nbs/engine/sources.ipynb #d2fdae51

@@ -71,6 +71,7 @@ class Loo:
 
     pointwise: pd.Series
     pareto_k: pd.Series | None = None
+    observed: np.ndarray | None = None  # the responses, in the same order
 
     @property
     def elpd(self) -> float:

@@ -44,7 +44,7 @@ class Survey:
     orders: dict[str, tuple[Label, ...]] = field(default_factory=dict)
     lessons: dict[str, Lesson] = field(default_factory=dict)
     example: dict[str, pd.Series] = field(default_factory=dict)
-    types: frozenset[ColumnType] = frozenset()  # of the columns that are no factors of labels
+    types: frozenset[ColumnType] = frozenset()  # of the columns, apart from factors of words
 
     def __add__(self, other: "Survey") -> "Survey":
         levels, orders = self.levels | other.levels, self.orders | other.orders
@@ -147,10 +147,14 @@ def _survey(factors: list[Expression], states: dict[str, Any], part: Table) -> S
         if not factor.lookup:
             _check_row_by_row(factor, value, data, index, states)
     example = {name: data[name].take([0]) for name in names_in(f for f in factors if not f.lookup)}
-    typed = names_in(f for f in factors if not f.lookup or levels[f.text] is None)
+    typed = names_in(f for f in factors if not f.lookup or not _are_words(levels[f.text]))
     types = frozenset(filter(None, (type_of(name, data[name]) for name in typed)))
     left_out = len(table.labels) - len(index)
     return Survey(len(index), left_out, counts, levels, orders, lessons, example, types)
+
+
+def _are_words(labels: frozenset[Label] | None) -> bool:
+    return bool(labels) and isinstance(next(iter(labels or ())), str)
 
 
 def _labels(factor: Expression, value: Any, index: pd.Index) -> frozenset[Label] | None:

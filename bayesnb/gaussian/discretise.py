@@ -19,6 +19,7 @@ from scipy.special import gammaln
 
 from ..engine.coded import GAP, Coded
 from ..engine.coding import for_columns
+from ..engine.conventions import Conventions
 from ..engine.errors import InputError, check_choice, check_count, check_limit
 from ..engine.kernels import progress
 from ..engine.sheets import as_list
@@ -175,6 +176,8 @@ def _check_bins(bins: int | None, method: str, target: Any) -> int:
 class Discretiser:
     "Turns measurements into ranges. `cuts` maps the name of each column to its rising cuts."
 
+    conventions = Conventions()  # what marked a gap in the data that it was fitted to
+
     def __init__(self, cuts: Mapping[Label, Any]) -> None:
         if not isinstance(cuts, Mapping) or not cuts:
             raise InputError(
@@ -194,12 +197,15 @@ class Discretiser:
         makes at most `bins` (default 8) that best predict the columns `target`, or all others.
         """
         bins, frame = _check_bins(bins, method, target), as_frame(data, **read_options)
-        return cls(_fitted(frame, as_list(columns), as_list(target), bins, method == "score"))
+        fitted = cls(_fitted(frame, as_list(columns), as_list(target), bins, method == "score"))
+        fitted.conventions = cls.conventions.then(read_options)
+        return fitted
 
     def transform(self, data: Any, **read_options: Any) -> Any:
         "A copy of `data` with ordered ranges in each of the cut columns that it has. Gaps stay."
         known = Variables(tuple(self.cuts), (None,) * len(self.cuts))
-        return map_coded(data, partial(_cut, self.cuts), known, quiet=True, **read_options)
+        options = self.conventions.reading(read_options)
+        return map_coded(data, partial(_cut, self.cuts), known, quiet=True, **options)
 
     def evidence(self, given: Mapping[Label, Any]) -> dict[Label, Any]:
         "`given` with each measurement replaced by its range, ready for `query`."

@@ -245,7 +245,7 @@ class DiscreteNetwork(Network):
 
         before, kept = (
             self._posterior("update"),
-            self.conventions.then(options | {"weights": weights}),
+            self.conventions.then(data, options | {"weights": weights}),
         )
         options["missing"] = kept.missing
         after = update_tables(before, self._further_rows(data, weights, options), **options)

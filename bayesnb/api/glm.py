@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['glm']
 
-# %% ../../nbs/reference/glm.ipynb #0fd2ba8a
+# %% ../../nbs/reference/glm.ipynb #dbba4c9b
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,8 +15,9 @@ import numpy as np
 from .glm_fit import GLM, Recipe, fitted
 from .glm_methods import Method, check_method
 from ..engine.blas import steady_arithmetic
+from ..engine.design import noting
 from ..engine.errors import check_choice
-from ..engine.formulas import caller_names
+from ..engine.formulas import caller_names, check_formula
 from ..engine.partitions import Frames
 from ..engine.responses import Reader, Totals, hold, learn_reader, totals_of
 from ..engine.retyping import first_options
@@ -68,9 +70,11 @@ def glm(
     posterior sds. `sampler` may insist on "independence" or "hamiltonian".
     """
     kind = _family(family, link)
+    check_formula(formula)
     frames = as_frames(data, **first_options(formula, data, read_options))
     extras = {"trials": trials, "offset": offset, "exposure": exposure}
     reader = learn_reader(formula, frames, kind.name, extras, caller_names())
+    reader = replace(reader, design=noting(reader.design, data, read_options))
     priors = {"prior_mean": prior_mean, "prior_sd": prior_sd, "dispersion_prior": dispersion_prior}
     recipe = Recipe(
         Method(method, draws, chains, error, sampler), partial(make_prior, kind, **priors)

@@ -9,7 +9,7 @@ __all__ = ['GLM', 'Recipe', 'fitted']
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from threading import Lock
 from typing import Any
@@ -23,7 +23,7 @@ from .glm_methods import Method, check_method, solve
 from .glm_predictions import MAX_SIMULATED, spread_out
 from .posteriors import Approximation, Chains, as_inference_data
 from ..engine.blas import steady_arithmetic
-from ..engine.design import Design
+from ..engine.design import Design, noting
 from ..engine.errors import ConvergenceWarning, InputError, check_count, listing, notice
 from ..engine.kernels import in_threads, progress
 from ..engine.observations import number
@@ -167,7 +167,8 @@ class GLM(Approximation):
 
         A new level of a factor adds a coefficient, and the prior is then made afresh for all rows.
         """
-        return _updated(self, frames_for([self.design], more, **read_options), generator(seed))
+        frames = frames_for([self.design], more, **read_options)
+        return _updated(self, noting(self.design, more, read_options), frames, generator(seed))
 
     @cached_property
     @steady_arithmetic()
@@ -231,9 +232,9 @@ def _carried_over(
 
 
 @steady_arithmetic()
-def _updated(fit: GLM, frames: Frames, rng: np.random.Generator) -> GLM:
+def _updated(fit: GLM, design: Design, frames: Frames, rng: np.random.Generator) -> GLM:
     old, frames = fit.passes.model, frames.select(fit.design.reads)
-    reader, change = extended(old.reader, frames)
+    reader, change = extended(replace(old.reader, design=design), frames)
     check_room(reader, "Fit all the rows at once, with method='laplace'.")
     check_method(fit.recipe.method, old.family, reader)
     cases, more = hold(reader, frames)

@@ -22,7 +22,7 @@ from . import linear_rows
 from .linear_priors import COLLINEAR, FixedPrior, GPrior, fix_prior, widened_triangle
 from ..engine.blas import steady_arithmetic
 from ..engine.contrasts import read_claim, read_contrasts
-from ..engine.design import Design, parts_with
+from ..engine.design import Design, noting, parts_with
 from ..engine.errors import InputError, check_count, check_level, check_limit, listing, notice
 from ..engine.observations import in_order_of
 from ..engine.partitions import Frames
@@ -81,7 +81,6 @@ def fitted(
 @steady_arithmetic()
 def _updated(fit: "LinearFit", frames: Frames) -> "LinearFit":
     design, change = fit.design.extended(parts := parts_with(fit.design.reads, frames))
-    design = replace(design, missing_values=frames.missing_values)
     earlier, prior = fit.statistics, fit.prior
     if design.columns != fit.design.columns:
         earlier = replace(earlier, upper=widened_triangle(earlier.upper, change))
@@ -251,7 +250,8 @@ class LinearFit:
 
         `weights` is needed only if the first fit was given its weights as an array.
         """
-        return _updated(self, _like_the_first(self.design, more, weights, **options))
+        frames = _like_the_first(self.design, more, weights, **options)
+        return _updated(replace(self, design=noting(self.design, more, options)), frames)
 
     def loo(self, data: Any = None) -> Loo:
         "The exact leave-one-out scores. `data` is the fitted rows, if the fit has lost them."

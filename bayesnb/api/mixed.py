@@ -256,7 +256,7 @@ class MixedNetwork(Network):
         before = self._posterior("update")
         if self._settings:
             raise InputError("A network cannot learn after `do`. Update first, and then intervene.")
-        kept = self.conventions.then(options | {"weights": weights})
+        kept = self.conventions.then(data, options | {"weights": weights})
         source = self._further_rows(data, weights, options)
         return following(self._of(incomplete.update_mixed(before, source, **options)), kept)
 

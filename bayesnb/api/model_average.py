@@ -55,7 +55,7 @@ if TYPE_CHECKING:
 
 EXACT_UP_TO = 25
 MAX_LISTED = 2**20
-_OWN_CONTRASTS = re.compile(r"contr\.|contrasts|Treatment|levels")
+_OWN_CONTRASTS = re.compile(r"^C\(.*,.*(contr|Treatment|levels)")
 
 # %% ../../nbs/reference/model_average.ipynb #d9529a72
 def log_model_prior(model_prior: Any, q: int) -> np.ndarray:

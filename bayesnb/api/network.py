@@ -115,7 +115,7 @@ class Network:
 
     def _further_rows(self, data: Any, weights: Label | None, options: dict[str, Any]) -> Source:
         "`data` in this network's codes, for `update`. The options for reading leave `options`."
-        reading = self.conventions.reading(taken(options, READ_OPTIONS))
+        reading = self.conventions.reading(data, taken(options, READ_OPTIONS))
         data, columns = opened_table(data, self.variables, reading)
         if weights is None:
             weights = self.conventions.weights_among(columns, self.variables.names)
@@ -126,16 +126,16 @@ class Network:
 
     def _by_row(self, i: int, predict: Any, data: Any, options: dict[str, Any]) -> Any:
         "`predict` on the parts of `data`, coded without variable `i` unless it is the only one."
-        ignore, options = [self.variables.names[i]], self.conventions.reading(options)
+        ignore, options = [self.variables.names[i]], self.conventions.reading(data, options)
         return map_coded(data, predict, _others(self, i), whole=False, ignore=ignore, **options)
 
     def _each_row(self, answer: Any, data: Any, options: dict[str, Any], whole: bool) -> Any:
         "`answer` on the coded parts of `data`. Other columns are read only if it needs it `whole`."
-        options = self.conventions.reading(options)
+        options = self.conventions.reading(data, options)
         return map_coded(data, answer, self.variables, whole=whole, **options)
 
     def _frame(self, data: Any, options: dict[str, Any]) -> pd.DataFrame:
-        return as_frame(data, self.variables, **self.conventions.reading(options))
+        return as_frame(data, self.variables, **self.conventions.reading(data, options))
 
     def _labelled(self, i: int, table: np.ndarray) -> pd.DataFrame:
         return labelled(self.variables, self.dag, i, table)

@@ -172,9 +172,9 @@ class Problem:
             raise InputError("latent is a dict from names to numbers of states, as in {'Z': 2}.")
         columns = nodes and [node for node in nodes if node not in (latent or ())]
         known = _known(own.get("prior"), columns)
+        own["conventions"] = Conventions().then(data, reading | own)
         data, present = opened_table(data, known, reading)
         source = as_source(data, columns=columns, known=known, keep=rules.named, **reading)
-        own["conventions"] = Conventions().then(reading | own)
         if known and not nodes:
             _notice_uncovered(present, [*known.names, reading.get("weights")])
         if latent and nodes:

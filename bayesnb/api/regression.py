@@ -13,7 +13,7 @@ from .linear_fit import LinearFit, fitted
 from .linear_priors import ConjugatePrior, GPrior
 from .linear_rows import statistics
 from ..engine.blas import steady_arithmetic
-from ..engine.design import read_design
+from ..engine.design import noting, read_design
 from ..engine.errors import check_choice, check_count
 from ..engine.formulas import caller_names, check_formula
 from ..engine.regression_rows import View, with_weights
@@ -44,6 +44,7 @@ def regress(
     check_formula(formula)
     frames, extras = with_weights(data, weights, **first_options(formula, data, options))
     design, parts = read_design(formula, frames, extras, caller_names())
+    design = noting(design, data, options)
     with steady_arithmetic():
         return fitted(design, *statistics(design, parts, design.n), prior, View.of(parts))
 
@@ -76,6 +77,7 @@ def select_models(
     check_formula(formula)
     frames, extras = with_weights(data, weights, **first_options(formula, data, options))
     design, parts = read_design(formula, frames, extras, caller_names())
+    design = noting(design, data, options)
     return weigh_subsets(design, parts, g, model_prior, keep, method, draws, stream_key(seed))
 
 # %% ../../nbs/reference/regression.ipynb #860a8af2

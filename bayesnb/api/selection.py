@@ -144,7 +144,7 @@ class NetworkAverage:
 
     def _frame(self, data: Any, options: dict[str, Any]) -> pd.DataFrame:
         first = self.networks[0]
-        return as_frame(data, first.variables, **first.conventions.reading(options))
+        return as_frame(data, first.variables, **first.conventions.reading(data, options))
 
     def _logs(self, frame: pd.DataFrame) -> np.ndarray:
         logs = [net.log_probability(frame, missing_values=None) for net in self.networks]

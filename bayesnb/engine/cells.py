@@ -297,7 +297,7 @@ def decide(surveys: Mapping[str, Survey], sheet: Sheet, options: Options) -> dic
     }
     readings = {}
     for name, found in surveys.items():
-        if options.booleans and name not in as_text and _is_truth(found):
+        if name in options.booleans and name not in as_text and _is_truth(found):
             readings[name] = Reading(None, truth=True)
             continue
         if name in as_text or found.codes:

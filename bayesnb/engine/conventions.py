@@ -14,9 +14,10 @@ from typing import Any, Self
 import numpy as np
 
 from .errors import check_choice
+from .opening import is_file
 from .posterior import METHODS
 from .requests import check_spelling
-from .sheets import as_list
+from .sheets import Options, as_list
 from .variables import Label, Labels
 
 # %% ../../nbs/engine/conventions.ipynb #887b783a
@@ -27,24 +28,28 @@ class Conventions:
     weights: Label | None = None
     missing_values: tuple[Label, ...] | None = None
     missing: str | None = None
+    of_file: bool | None = None  # whether the `missing_values` were given for a file
 
-    def then(self, options: Mapping[str, Any]) -> Self:
-        "These conventions after a fit or an update with `options`."
-        given = {name: options[name] for name in vars(self) if options.get(name) is not None}
-        if "missing_values" in given:
-            given["missing_values"] = tuple(as_list(given["missing_values"]))
+    def then(self, data: Any, options: Mapping[str, Any]) -> Self:
+        "These conventions after a fit or an update on `data` with `options`."
+        given = {k: options[k] for k in ("weights", "missing") if options.get(k) is not None}
+        if (marks := options.get("missing_values")) is not None:
+            given |= {"missing_values": tuple(as_list(marks)), "of_file": is_file(data)}
         return replace(self, **given) if given else self
 
-    def reading(self, options: dict[str, Any]) -> dict[str, Any]:
-        "`options` for reading a table, in which gaps are by default marked as before."
-        marks = self.missing_values
-        return options if marks is None else {"missing_values": marks} | options
+    def reading(self, data: Any, options: dict[str, Any]) -> dict[str, Any]:
+        "`options` for reading `data`, in which gaps are by default marked as before."
+        if self.missing_values is None:
+            return options
+        usual = Options.missing_values if is_file(data) and not self.of_file else ()
+        return {"missing_values": (*self.missing_values, *usual)} | options
 
     def weights_among(self, columns: Sequence[Label], used: Collection[Label]) -> Label | None:
         "The column of frequencies, if it is among `columns`. Those `used` are no misspellings."
         if self.weights is None or Labels(columns).find(self.weights) is not None:
             return self.weights
-        check_spelling([self.weights], [name for name in columns if name not in used], quiet=True)
+        near = [c for c in columns if str(c).strip().casefold() == str(self.weights).casefold()]
+        check_spelling([self.weights], [name for name in near if name not in used], quiet=True)
         return None
 
 # %% ../../nbs/engine/conventions.ipynb #7779de23
@@ -65,7 +70,7 @@ def conventions_to_plain(conventions: Conventions) -> dict[str, Any]:
 
 def conventions_from_plain(plain: Any) -> Conventions:
     "The inverse of `conventions_to_plain`."
-    conventions = Conventions().then(plain)
+    conventions = replace(Conventions().then(None, plain), of_file=plain.get("of_file"))
     check_choice("missing", conventions.missing, [None, *METHODS])
     check_choice("conventions", plain, [conventions_to_plain(conventions)])
     return conventions

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .errors import InputError, check_count, check_limit, listing
 from .kernels import in_threads, progress
@@ -85,7 +86,7 @@ def log_density_of(law: Any) -> Callable[[Any], Any]:
 # %% ../../nbs/engine/grid_cells.ipynb #29c9c222
 def tallied(data: Any, counts: Any) -> dict[Any, float]:
     "How often each distinct value or row of `data` occurs, each having been seen `counts` times."
-    check_aligned(data, counts, rows_last=True)
+    check_aligned(None if isinstance(data, pd.Index) else data, counts, rows_last=True)
     rows = np.atleast_1d(numbers("data", data))
     rows = rows[:, 0] if columns_of(data) is not None and rows.shape[1] == 1 else rows
     times = numbers("counts", 1 if counts is None else counts, "count")

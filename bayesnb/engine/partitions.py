@@ -129,7 +129,6 @@ class Frames:
     columns: tuple[Label, ...]
     load: Callable[[tuple[Label, ...]], Parts]
     collection: Any = None  # the Dask DataFrame, if that is what the table is
-    missing_values: tuple[Label, ...] | None = None  # what the user said marks a gap
 
     @functools.cached_property
     def parts(self) -> Parts:

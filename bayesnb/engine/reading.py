@@ -230,7 +230,7 @@ def read_table(path: Any, *, columns: Sequence[str] | None = None, **options: An
     missing_values: what marks a gap besides an empty cell, in place of NA, N/A, NaN and ?.
     case: "merge" or "keep" labels that differ only in letter case; by default they are refused.
     text: columns to keep as labels, however much they look like numbers.
-    booleans: whether a column of the words True and False, in any case, becomes truth values.
+    booleans: columns that become truth values if they hold only the words True and False.
     states: for some columns, the labels that a model has. These are never gaps.
     sep, decimal, encoding: the separator, "." or ",", and the encoding; by default found.
     sheet: the name of a workbook's sheet, or its position from 0.

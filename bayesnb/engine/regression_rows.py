@@ -6,10 +6,9 @@
 __all__ = ['T', 'MAX_VIEWED', 'ATTACHED', 'frames_for', 'with_weights', 'weighted_values', 'new_cases', 'noise_of', 'to_predict',
            'to_frame', 'predictions', 'View', 'some_rows']
 
-# %% ../../nbs/engine/regression_rows.ipynb #aff53676
-import re
+# %% ../../nbs/engine/regression_rows.ipynb #a25a79de
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -28,7 +27,6 @@ from .surveys import Columns, Table, columns_of, needed_in
 T = TypeVar("T")
 MAX_VIEWED = 1_000_000
 ATTACHED = "(weights)"
-_CODED = re.compile(r"""C\((\w+|`[^`]+`|Q\(["'][^"']+["']\))[,)]""")  # a column as it is, in C()
 _COPY_ON_WRITE = not pd.__version__.startswith("2.")
 
 # %% ../../nbs/engine/regression_rows.ipynb #0955adaa
@@ -38,22 +36,22 @@ def frames_for(designs: Sequence[Design], data: Any, **options: Any) -> Frames:
     A file is read with the levels and types that `designs` know, so "NA" or "01" stays a label.
     Gaps are by default marked as in their fits.
     """
-    marks = (design.missing_values for design in designs if design.missing_values is not None)
-    options.setdefault("missing_values", next(marks, None))
+    for design in designs:
+        options = design.conventions.reading(data, options)
+    types = {each for design in designs for each in design.survey.types}
     if is_file(data):
-        types = {each for design in designs for each in design.survey.types}
         states = text_states(types) | {
             column: levels
             for design in designs
             for text, levels in design.levels.items()
-            if design.factors[text].lookup or _CODED.match(text)
+            if design.factors[text].plain
             for column in design.factors[text].columns
         }
         options["states"] = states | dict(options.get("states") or {})
         return retyped(as_frames(data, **options), types)
     one = isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values())
     data = pd.DataFrame([data]) if one or isinstance(data, pd.Series) else data
-    return as_frames(data, **options)
+    return retyped(as_frames(data, **options), (each for each in types if each.kind == "boolean"))
 
 # %% ../../nbs/engine/regression_rows.ipynb #b8ebd25d
 def with_weights(data: Any, weights: Any, **options: Any) -> tuple[Frames, dict[str, str]]:
@@ -70,8 +68,7 @@ def with_weights(data: Any, weights: Any, **options: Any) -> tuple[Frames, dict[
         weights = np.asarray(weights)
     elif not weights.index.equals(frame.index):
         raise InputError("weights is a Series whose index is not the data's. Pass its values.")
-    weighted = as_frames(frame.assign(**{ATTACHED: weights}))
-    return replace(weighted, missing_values=frames.missing_values), {"weights": ATTACHED}
+    return as_frames(frame.assign(**{ATTACHED: weights})), {"weights": ATTACHED}
 
 
 def weighted_values(design: Design, table: Table, gaps: bool = True) -> Values:

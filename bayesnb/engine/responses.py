@@ -180,7 +180,7 @@ def extended(reader: Reader, frames: Frames) -> tuple[Reader, np.ndarray]:
     "`reader` after more rows, and the matrix that turns earlier rows of X into its own."
     design, change = reader.design.extended(frames)
     _check_shape(design, reader.family, bool(reader.trials) or "trials" in design.extras)
-    return replace(reader, design=replace(design, missing_values=frames.missing_values)), change
+    return replace(reader, design=design), change
 
 # %% ../../nbs/engine/responses.ipynb #2e3c3708
 @dataclass(frozen=True, eq=False)

@@ -5,47 +5,49 @@
 # %% auto #0
 __all__ = ['ColumnType', 'type_of', 'text_states', 'retyped', 'first_options']
 
-# %% ../../nbs/engine/retyping.ipynb #cf498c11
+# %% ../../nbs/engine/retyping.ipynb #2e2708a0
+import datetime
 import re
 from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from .errors import InputError, listing
+from .formulas import computed_with
 from .opening import is_file
-from .partitions import Frames, converted
+from .partitions import Frames, converted, in_order, joint_order
 from .sheets import Options
 from .variables import label_key
 
-# %% ../../nbs/engine/retyping.ipynb #1ef8aa53
+# %% ../../nbs/engine/retyping.ipynb #e17bd29e
 class ColumnType(NamedTuple):
-    "The `kind` of a `column`, with the `labels` of text or of an order, or the `zone` of dates."
+    "The `kind` of a `column`, with the `labels` of text or categories, or the `zone` of dates."
 
     column: str
     kind: str
-    labels: tuple[str, ...] = ()
+    labels: tuple[Any, ...] = ()
     zone: Any = None
 
 
 def type_of(name: str, column: pd.Series) -> ColumnType | None:
-    "The type of a `column` that has no gaps, unless it is one that a file would keep."
-    if column.dtype.kind in "iufm":
-        kind = "durations" if column.dtype.kind == "m" else str(column.dtype).lower()
-        return ColumnType(name, kind) if kind in ("durations", "float32") else None
-    found = pd.api.types.infer_dtype(column)
-    if found == "categorical" and column.cat.categories.dtype.kind in "iuf":
-        return ColumnType(name, "codes")
-    if found == "categorical" and column.cat.categories.inferred_type == "string":
-        labels = tuple(column.cat.categories)
-        if column.cat.ordered:
-            return ColumnType(name, "ordered", labels)
-        return ColumnType(name, "text", tuple(x for x in labels if x in Options.missing_values))
-    if found == "string":
+    "The type of a `column`, unless it is one that a file would keep."
+    dtype = column.dtype
+    if dtype.kind in "iufm":
+        narrow = "float32" if dtype.kind == "f" and dtype.itemsize == 4 else None
+        kind = "durations" if dtype.kind == "m" else narrow
+        return ColumnType(name, kind) if kind else None
+    if isinstance(dtype, pd.CategoricalDtype):
+        labels, found = tuple(dtype.categories.tolist()), dtype.categories.inferred_type
+        if found in ("integer", "floating") or found == "string" and dtype.ordered:
+            return ColumnType(name, "ordered" if dtype.ordered else "codes", labels)
+        column = pd.Series(dtype.categories)
+    if (found := pd.api.types.infer_dtype(column)) == "string":
         gaps = column[column.isin(Options.missing_values)]
         return ColumnType(name, "text", tuple(sorted(gaps.unique())))
-    if column.dtype.kind == "M":
+    if dtype.kind == "M" and dtype.type is not datetime.date:
         return ColumnType(name, "dates", zone=column.dt.tz)
     return ColumnType(name, "boolean") if found == "boolean" else None
 
@@ -54,57 +56,90 @@ def text_states(types: Iterable[ColumnType]) -> dict[str, tuple[str, ...]]:
     "The `states` with which a file's columns of these `types` stay text and keep their labels."
     states: dict[str, tuple[str, ...]] = {}
     for column, kind, labels, _ in types:
-        if kind in ("text", "ordered"):
+        if kind == "text" or kind == "ordered" and isinstance(labels[0], str):
             states[column] = (*states.get(column, ("",)), *labels)
     return states
 
+# %% ../../nbs/engine/retyping.ipynb #8e9c2075
+def _dates(wanted: ColumnType, column: pd.Series) -> pd.Series:
+    if wanted.zone is None:
+        return pd.to_datetime(column, format="ISO8601", errors="coerce")
+    placed = column.where(column.astype(str).str.contains(r":\d\d.*[Z+-]"))  # not a local time
+    return pd.to_datetime(placed, format="ISO8601", errors="coerce", utc=True).dt.tz_convert(
+        wanted.zone
+    )
 
-def _restored(wanted: ColumnType, column: pd.Series) -> pd.Series:
-    "`column` in the `wanted` type, with gaps where its cells do not fit."
-    if wanted.kind == "dates":
-        zone = wanted.zone
-        dates = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=zone is not None)
-        return dates if zone is None else dates.dt.tz_convert(zone)
-    if wanted.kind == "durations":
-        return pd.to_timedelta(column, errors="coerce")
-    if wanted.kind in ("float32", "codes"):
-        kind = "category" if wanted.kind == "codes" else "float32"
-        return column.astype(kind) if column.dtype.kind in "iuf" else column
-    if wanted.kind == "boolean":
-        truth = {"true": True, "false": False, 1: True, 0: False}
-        spellings = {x: truth.get(label_key(x)) for x in column.dropna().unique()}
-        return column.map(spellings).astype("boolean")
-    if column.dtype.kind in "iuf":  # as a workbook or Parquet may say
-        column = column.map(lambda x: str(label_key(x)).removesuffix(".0"), "ignore").astype(object)
-    if wanted.kind == "text":
+
+def _durations(_: ColumnType, column: pd.Series) -> pd.Series:
+    bare = column.dtype.kind in "iuf"  # numbers do not say their unit
+    return pd.to_timedelta(column * np.nan if bare else column, errors="coerce")
+
+
+def _boolean(_: ColumnType, column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "biuf" and column.notna().any():
         return column
-    return column.astype("category").cat.set_categories(wanted.labels, ordered=True)
+    (codes, words), truth = pd.factorize(column), {"true": True, "false": False, 1: True, 0: False}
+    values = pd.array([truth.get(label_key(word)) for word in words], "boolean")
+    return pd.Series(values.take(codes, allow_fill=True), column.index)
 
-# %% ../../nbs/engine/retyping.ipynb #1a72875e
+
+def _text(_: ColumnType, column: pd.Series) -> pd.Series:
+    if column.dtype.kind not in "iuf":  # as a workbook or Parquet may say
+        return column
+    return column.map(lambda x: str(label_key(x)).removesuffix(".0"), "ignore").astype(object)
+
+
+def _categories(wanted: ColumnType, column: pd.Series) -> pd.Series:
+    labels = wanted.labels
+    if isinstance(labels[0], str):
+        column = _text(wanted, column)
+    elif column.dtype.kind in "iuf":  # a new number has its place among the others
+        labels = joint_order(labels, in_order(column.dropna().unique().tolist()))
+    return column.astype("category").cat.set_categories(labels, ordered=wanted.kind == "ordered")
+
+
+def _float32(_: ColumnType, column: pd.Series) -> pd.Series:
+    return column.astype("float32") if column.dtype.kind in "iuf" else column
+
+# %% ../../nbs/engine/retyping.ipynb #9e99f2f0
+_RESTORERS = {
+    "dates": (_dates, "a date such as 2024-12-31, with its offset if the fit's had a time zone"),
+    "durations": (_durations, "a duration such as 2 days 03:00:00"),
+    "boolean": (_boolean, "True or False"),
+    "ordered": (_categories, ""),
+    "codes": (_categories, ""),
+    "text": (_text, ""),
+    "float32": (_float32, ""),
+}
+
+
 def _in_types(types: Collection[ColumnType], frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.copy(deep=False)
     for wanted in (each for each in types if each.column in frame):
-        column = frame[wanted.column]
-        frame[wanted.column] = restored = _restored(wanted, column)
+        column, (restore, form) = frame[wanted.column], _RESTORERS[wanted.kind]
+        if column.ndim > 1 or (restored := restore(wanted, column)) is column:
+            continue
         if (unfit := restored.isna() & column.notna()).any():
-            forms = {"boolean": "True or False", "dates": "a date such as 2024-12-31"}
-            forms["durations"] = "a duration such as 2 days 03:00:00"
-            form = forms.get(wanted.kind, f"one of {listing(wanted.labels)}")
             raise InputError(
                 f"{wanted.column!r} has {listing(column[unfit].head(1))} in row {unfit.idxmax()}, "
-                f"where the fit expects {form}. "
-                "Correct the cell, or read the file yourself and pass the DataFrame."
+                f"where the fit expects {form or 'one of ' + listing(wanted.labels)}. "
+                "Correct the cell, or pass a DataFrame with the types that the fit had."
             )
+        frame = frame.assign(**{wanted.column: restored})
     return frame
 
 
 def retyped(frames: Frames, types: Iterable[ColumnType]) -> Frames:
-    "The `frames` of a file, with its columns in these `types`."
+    "`frames`, with their columns in these `types`."
     chosen = {each.column: each for each in sorted(types, key=lambda t: (len(t.labels), str(t)))}
     return converted(frames, partial(_in_types, list(chosen.values()))) if chosen else frames
 
-# %% ../../nbs/engine/retyping.ipynb #25c70122
-def first_options(formula: Any, data: Any, options: dict[str, Any]) -> dict[str, Any]:
+# %% ../../nbs/engine/retyping.ipynb #8ca6211f
+def first_options(formula: str, data: Any, options: dict[str, Any]) -> dict[str, Any]:
     "The `options` with which the first fit of `formula` reads `data`."
-    quoted = re.search(r"""(?i)["'](true|false)["']""", str(formula))
-    return {"booleans": not quoted} | options if is_file(data) else options
+    if not is_file(data):
+        return options
+    truths, words = set[str](), set[str]()
+    for text, names in computed_with(formula):
+        as_text = re.search(r"""(?i)["'](true|false)["']|\.str\.""", text)
+        (words if as_text else truths).update(names)
+    return {"booleans": truths - words} | options

@@ -45,13 +45,12 @@ class Options:
     text: Collection[Label] = ()
     states: Mapping[str, Collection[Label]] = field(default_factory=dict)
     stream: bool | None = None
-    booleans: bool = False
+    booleans: Collection[Label] = ()
 
     def __post_init__(self) -> None:
         check_choice("case", self.case, [None, "merge", "keep"])
         check_choice("decimal", self.decimal, [None, ".", ","])
         check_choice("stream", self.stream, [None, True, False])
-        check_choice("booleans", self.booleans, [True, False])
         for name, line in (("header", self.header), ("last", self.last)):
             check_count(name, line or 0)
         if self.sep is not None and not re.fullmatch(r"[\t !#-~]", str(self.sep)):
@@ -86,7 +85,7 @@ def read_options(given: Mapping[str, Any]) -> Options:
     "The `Options` that a caller's keyword arguments ask for. None asks for the default."
     check_options(given, READ_OPTIONS)
     chosen = {name: value for name, value in given.items() if value is not None}
-    for name in chosen.keys() & {"missing_values", "text"}:
+    for name in chosen.keys() & {"missing_values", "text", "booleans"}:
         chosen[name] = as_list(chosen[name])
     if "states" in chosen:
         chosen["states"] = {str(name): labels for name, labels in chosen["states"].items()}

@@ -90,11 +90,6 @@ def as_frames(data: Any, only: Sequence[Label] | None = None, /, **options: Any)
     """
     if isinstance(data, Frames):
         return data
-    frames, marks = _frames_of(data, only, options), options.get("missing_values")
-    return frames if marks is None else replace(frames, missing_values=tuple(as_list(marks)))
-
-# %% ../../nbs/engine/sources.ipynb #dd349753
-def _frames_of(data: Any, only: Sequence[Label] | None, options: dict[str, Any]) -> Frames:
     if is_file(data):
         return open_frames(data, read_options(options))
     given = {name: value for name, value in options.items() if value is not None}
@@ -281,7 +276,7 @@ def _opened(
     data: Any, known: Variables | None, discrete: Sequence[Label], options: Any, compact: bool
 ) -> Frames:
     if not is_file(data):
-        return as_frames(data, known.names if known and not compact else None, **options)
+        return as_frames(data, known.names if known else None, **options)
     return open_frames(data, read_options(_expecting(known, discrete, options)), compact)
 
 # %% ../../nbs/engine/sources.ipynb #d2fdae51

@@ -19,7 +19,7 @@ import pandas as pd
 
 from .errors import InputError, check_limit, listing
 from .factor_values import as_numbers, check_finite, distinct, is_labels, unwrapped
-from .formulas import Expression, Lesson, Unlearned
+from .formulas import Expression, Lesson, Unlearned, prepared
 from .kernels import in_threads
 from .numerals import measured, read_numbers
 from .partitions import Frames, Parts, joint_order
@@ -147,7 +147,7 @@ def _survey(factors: list[Expression], states: dict[str, Any], part: Table) -> S
         if not factor.lookup:
             _check_row_by_row(factor, value, data, index, states)
     example = {name: data[name].take([0]) for name in names_in(f for f in factors if not f.lookup)}
-    typed = names_in(f for f in factors if not f.lookup or not _are_words(levels[f.text]))
+    typed = names_in(f for f in factors if not (f.plain and _are_words(levels.get(f.text))))
     types = frozenset(filter(None, (type_of(name, data[name]) for name in typed)))
     left_out = len(table.labels) - len(index)
     return Survey(len(index), left_out, counts, levels, orders, lessons, example, types)
@@ -222,9 +222,10 @@ def _check_row_by_row(
     last = len(order) - 1  # of equal values the last, since a running maximum is right at its first
     ends = [last - int(order[::-1].argmin()), last - int(order[::-1].argmax())]
     filled = (int(data[name].isna().argmax()) for name in factor.filled if name in data)
+    read = {name: prepared(data[name], floats=False) for name in factor.columns}
     for i in {*ends, *filled}:
         try:
-            alone = factor({name: data[name].iloc[i : i + 1] for name in factor.columns}, states)
+            alone = factor({name: each.iloc[i : i + 1] for name, each in read.items()}, states)
             if labels:
                 same = str(distinct(text, alone, index[:1])[1][0]) == str(found[order[i]])
             else:

@@ -198,13 +198,13 @@ class Discretiser:
         """
         bins, frame = _check_bins(bins, method, target), as_frame(data, **read_options)
         fitted = cls(_fitted(frame, as_list(columns), as_list(target), bins, method == "score"))
-        fitted.conventions = cls.conventions.then(read_options)
+        fitted.conventions = cls.conventions.then(data, read_options)
         return fitted
 
     def transform(self, data: Any, **read_options: Any) -> Any:
         "A copy of `data` with ordered ranges in each of the cut columns that it has. Gaps stay."
         known = Variables(tuple(self.cuts), (None,) * len(self.cuts))
-        options = self.conventions.reading(read_options)
+        options = self.conventions.reading(data, read_options)
         return map_coded(data, partial(_cut, self.cuts), known, quiet=True, **options)
 
     def evidence(self, given: Mapping[Label, Any]) -> dict[Label, Any]:

@@ -123,13 +123,13 @@ def with_values(rows: Coded, columns: Any, frame: pd.DataFrame) -> pd.DataFrame:
     gappy, find = by_kind(rows.variables, rows.gappy)[1], Labels(names_of(frame.columns)).find
     if places := {i: place for i in gappy if (place := find(names[i])) is not None}:
         filled.isetitem(list(places.values()), np.array([columns[i] for i in places]).T)
-        kinds, variable = frame.dtypes.tolist(), {j: i for i, j in places.items()}
-        for j in (j for j in variable if kinds[j] != np.float64 and kinds[j].kind in "fm"):
-            found = filled.iloc[:, j]  # durations are coded as seconds
-            found = pd.to_timedelta(found, "s") if kinds[j].kind == "m" else found
-            own, gaps = frame.iloc[:, j].array.copy(), rows.missing(variable[j])
-            own[gaps] = found.astype(kinds[j]).array[gaps]
-            filled.isetitem(j, own)
+        kinds = frame.dtypes.tolist()
+        for j in (j for j in places.values() if kinds[j] != np.float64 and kinds[j].kind in "fm"):
+            found = filled.iloc[:, j].array
+            if kinds[j].kind == "m":  # coded as seconds, which may have rounded the observed ones
+                found = pd.to_timedelta(found, "s").astype(kinds[j])
+                found = frame.iloc[:, j].where(frame.iloc[:, j].notna(), found).array
+            filled.isetitem(j, found.astype(kinds[j]))
     return filled
 
 # %% ../../nbs/5_gaussian/09_rows.ipynb #ee401576

@@ -95,10 +95,11 @@ def structural_em(
             r.graph == graph for r in rounds
         ):
             best = max(each.merit for each in rounds)
-            if boost < 1.3 or correction is None or method == "k2" or best < at_last_boost + 2:
+            if boost < 1.3 or correction is None or best < at_last_boost + 2:
                 break
-            louder = heavier(whole, boost)
-            graph, at_last_boost = search(scoring(louder), constraints, "greedy", start=graph), best
+            louder, at_last_boost = scoring(heavier(whole, boost)), best
+            quick, start = ("k2", first) if method == "k2" else ("greedy", graph)
+            graph = search(louder, constraints, quick, start=start)
             if graph == rounds[-1].graph:
                 break
     return rounds

@@ -327,3 +327,33 @@ def test_a_network_learns_after_an_intervention():
     assert np.allclose(added, [[0, 0], trial["C"].value_counts(sort=False)])
     with pytest.raises(InputError, match="sets 'B'.*Update the network first"):
         done.update(hide(rows, 0.2))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_k2_finds_an_arc_that_the_gaps_dilute(seed):
+    rng = np.random.default_rng(seed)
+    a = rng.integers(2, size=400)
+    rows = pd.DataFrame({"A": a, "B": a ^ (rng.random(400) < 0.2)}).mask(rng.random((400, 2)) < 0.5)
+    assert bn.score([("A", "B")], rows) > bn.score(bn.DAG([], ["A", "B"]), rows) + 5
+    assert bn.search(rows, "k2").arcs == (("A", "B"),)
+
+
+def test_an_intervention_elsewhere_keeps_a_belief():
+    rows = pd.DataFrame({"A": [*"aabb"] * 5, "B": ["u", "v", None, None] * 5, "D": "d"})
+    net = bn.fit([("A", "B"), ("A", "D")], rows, missing="bc", belief={"B": {"u": 1, "v": 0}})
+    assert np.allclose(net.do({"D": "d"}).update(rows).cpt("B"), net.update(rows).cpt("B"))
+
+
+def test_a_variable_with_one_state_and_gaps():
+    rows = pd.DataFrame({"S": "s", "B": [*"uvvu"], "X": [0.1, 1.2, 0.5, 2.3]})
+    gappy = rows.mask((rows.index == 0)[:, None] & [True, True, False])
+    assert np.allclose(bn.fit([("S", "B")], gappy).bounds("S"), 1)
+    net = bn.fit([("S", "B"), ("B", "X")], rows)
+    expected = [net.probability(row.dropna(), log=True) for _, row in gappy.iterrows()]
+    assert np.allclose(net.log_probability(gappy), expected)
+
+
+@pytest.mark.parametrize("call", [bn.arc_probabilities, bn.draw_graphs, bn.average_networks])
+def test_a_misspelt_option_is_named_with_gaps_too(call):
+    with pytest.raises(bn.InputError, match="max_parent"):
+        call(pd.DataFrame({"A": [*"abab"], "B": ["u", "v", None, "u"]}), max_parent=1)

@@ -17,13 +17,17 @@ import numpy as np
 from ..engine import panel
 from ..engine.errors import InputError, check_level
 from ..engine.kernels import progress
-from ..engine.variables import Label
+from ..engine.variables import Label, Variables
+from ..gaussian.answers import read_case
 
 MAX_STATIC_VIEWS = 200
+_SPIKE = "49,100 49,5 51,5 51,100"
 
 # %% ../../nbs/reference/explorer.ipynb #a4074dbd
 def _density(belief: Any, interval: Any) -> dict[str, Any]:
     "What the panel shows for a continuous node."
+    if not belief.std():
+        return {"curve": _SPIKE, "notes": [f"set to {belief.mean():.4g}", ""]}
     low, high = belief.ppf(np.array([0.002, 0.998]))
     x = np.linspace(low, high, 41)
     heights = np.nan_to_num(belief.pdf(x))
@@ -42,7 +46,7 @@ def _beliefs(net: Any, given: dict[Label, Any], level: float) -> Iterator[Any]:
     for name, states in zip(net.variables.names, net.variables.states, strict=True):
         if name in given:
             seen = [[float(state == given[name])] for state in states or ()]
-            yield seen or {"curve": "49,100 49,5 51,5 51,100", "notes": ["observed", ""]}
+            yield seen or {"curve": _SPIKE, "notes": ["observed", ""]}
         elif states is None:
             yield _density(marginals[name], ranges.get(name))
         else:
@@ -82,7 +86,16 @@ def explorer_html(net: Any, evidence: Mapping[int, Any] | None = None, level: fl
             views.append(views[0] | {"asked": asked, "message": str(error)})
     return panel.static_panel(panel.markup(net.variables, net.dag), views)
 
-# %% ../../nbs/reference/explorer.ipynb #d42411be
+# %% ../../nbs/reference/explorer.ipynb #676bc259
+def _observed(variables: Variables, given: Any) -> dict[int, Any]:
+    "The code or the number of each variable that `given` observes."
+    case = read_case(variables, given)
+    if case.soft:
+        raise InputError("The explorer starts from observed states. Leave soft evidence out.")
+    seen = ((i, x) for i, x in enumerate(case.x[:, 0].tolist()) if x == x)
+    return {i: int(x) if variables.sizes[i] else x for i, x in seen}
+
+
 def explore(net: Any, given: Mapping[Label, Any] | None = None, level: float = 0.95) -> Any:
     "The explorer of `net`, starting from the evidence `given`. `net.explore()` calls this."
     import anywidget
@@ -90,8 +103,7 @@ def explore(net: Any, given: Mapping[Label, Any] | None = None, level: float = 0
     from IPython.display import HTML
 
     level = check_level(level)
-    positions = {net.variables.index(k): v for k, v in (given or {}).items()}
-    evidence = {i: net.variables.code(i, value) for i, value in positions.items()}
+    evidence = _observed(net.variables, given)
     if os.environ.get("BAYESNB_STATIC"):
         return HTML(explorer_html(net, evidence, level))
 

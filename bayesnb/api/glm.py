@@ -17,7 +17,7 @@ from .glm_methods import Method, check_method
 from ..engine.blas import steady_arithmetic
 from ..engine.design import noting
 from ..engine.errors import check_choice
-from ..engine.formulas import caller_names, check_formula
+from ..engine.formulas import caller_names
 from ..engine.partitions import Frames
 from ..engine.responses import Reader, Totals, hold, learn_reader, totals_of
 from ..engine.retyping import first_options
@@ -69,16 +69,14 @@ def glm(
     With `error`, the chains run on until each mean's Monte Carlo error is at most that many
     posterior sds. `sampler` may insist on "independence" or "hamiltonian".
     """
-    kind = _family(family, link)
-    check_formula(formula)
-    frames = as_frames(data, **first_options(formula, data, read_options))
+    kind, options = _family(family, link), first_options(formula, data, read_options)
+    frames = as_frames(data, **options)
     extras = {"trials": trials, "offset": offset, "exposure": exposure}
     reader = learn_reader(formula, frames, kind.name, extras, caller_names())
-    reader = replace(reader, design=noting(reader.design, data, read_options))
+    reader = replace(reader, design=noting(reader.design, data, options))
     priors = {"prior_mean": prior_mean, "prior_sd": prior_sd, "dispersion_prior": dispersion_prior}
-    recipe = Recipe(
-        Method(method, draws, chains, error, sampler), partial(make_prior, kind, **priors)
-    )
+    how = Method(method, draws, chains, error, sampler)
+    recipe = Recipe(how, partial(make_prior, kind, **priors))
     return _fit(reader, kind, frames.select(reader.design.reads), recipe, generator(seed))
 
 # %% ../../nbs/reference/glm.ipynb #c966f9ed

@@ -119,7 +119,7 @@ class Network:
         data, columns = opened_table(data, self.variables, reading)
         if weights is None:
             weights = self.conventions.weights_among(columns, self.variables.names)
-        absent = "gaps" if self.posterior.hidden else "error"
+        absent = "gaps" if self.posterior.hidden or self.conventions.latent else "error"
         return as_source(
             data, known=self.variables, extend=True, absent=absent, weights=weights, **reading
         )

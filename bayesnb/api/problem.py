@@ -172,7 +172,7 @@ class Problem:
             raise InputError("latent is a dict from names to numbers of states, as in {'Z': 2}.")
         columns = nodes and [node for node in nodes if node not in (latent or ())]
         known = _known(own.get("prior"), columns)
-        own["conventions"] = Conventions().then(data, reading | own)
+        own["conventions"] = Conventions().then(data, reading | own | {"latent": latent})
         data, present = opened_table(data, known, reading)
         source = as_source(data, columns=columns, known=known, keep=rules.named, **reading)
         if known and not nodes:

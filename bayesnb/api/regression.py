@@ -15,7 +15,7 @@ from .linear_rows import statistics
 from ..engine.blas import steady_arithmetic
 from ..engine.design import noting, read_design
 from ..engine.errors import check_choice, check_count
-from ..engine.formulas import caller_names, check_formula
+from ..engine.formulas import caller_names
 from ..engine.regression_rows import View, with_weights
 from ..engine.retyping import first_options
 from ..engine.seeds import stream_key
@@ -41,7 +41,6 @@ def regress(
     `prior` is a `ConjugatePrior`, a `GPrior`, or None for the reference prior.
     `weights` is a column, an expression or an array: a row's variance is σ² over its weight.
     """
-    check_formula(formula)
     frames, extras = with_weights(data, weights, **first_options(formula, data, options))
     design, parts = read_design(formula, frames, extras, caller_names())
     design = noting(design, data, options)
@@ -74,7 +73,6 @@ def select_models(
 
     check_choice("method", method, ["auto", "exact", "mcmc"])
     draws = None if draws is None else check_count("draws", draws, 2)
-    check_formula(formula)
     frames, extras = with_weights(data, weights, **first_options(formula, data, options))
     design, parts = read_design(formula, frames, extras, caller_names())
     design = noting(design, data, options)

@@ -258,18 +258,18 @@ def absent_columns(network: Linear, rows: Coded) -> tuple[np.ndarray, np.ndarray
 # %% ../../nbs/engine/conditioning.ipynb #29037f45
 @np.errstate(divide="ignore", over="ignore")
 def node_densities(network: Linear, nodes: Sequence[int], rows: Coded) -> np.ndarray:
-    "The summed log densities of `nodes` given their parents, in `rows` that have no gaps."
+    "The summed log densities of `nodes` given their parents, in each of `rows` that has no gap."
     total, columns, sizes = np.zeros(len(rows)), rows.columns, rows.variables.sizes
     for i in nodes:
         discrete, real = network.parents[i]
         row = configuration(rows, (*discrete, i) if sizes[i] else discrete)
         if sizes[i]:
-            total += np.log(network.parameters[i]).take(row)
+            total += np.log(network.parameters[i]).take(row, mode="clip")
             continue
         intercept, *slopes, variance = network.parameters[i].T
-        error = columns[i] - intercept.take(row)
+        error = columns[i] - intercept.take(row, mode="clip")
         for slope, p in zip(slopes, real, strict=True):
-            error -= slope.take(row) * columns[p]
-        total -= error * error * (0.5 / variance).take(row)
-        total -= (np.log(2 * np.pi * variance) / 2).take(row)
+            error -= slope.take(row, mode="clip") * columns[p]
+        total -= error * error * (0.5 / variance).take(row, mode="clip")
+        total -= (np.log(2 * np.pi * variance) / 2).take(row, mode="clip")
     return total

@@ -23,11 +23,12 @@ from .variables import Label, Labels
 # %% ../../nbs/engine/conventions.ipynb #887b783a
 @dataclass(frozen=True)
 class Conventions:
-    "The options `weights`, `missing_values` and `missing`, or None for those never given."
+    "The options `weights`, `missing_values`, `missing` and `latent`; None if never given."
 
     weights: Label | None = None
     missing_values: tuple[Label, ...] | None = None
     missing: str | None = None
+    latent: tuple[Label, ...] | None = None
     of_file: bool | None = None  # whether the `missing_values` were given for a file
 
     def then(self, data: Any, options: Mapping[str, Any]) -> Self:
@@ -35,6 +36,8 @@ class Conventions:
         given = {k: options[k] for k in ("weights", "missing") if options.get(k) is not None}
         if (marks := options.get("missing_values")) is not None:
             given |= {"missing_values": tuple(as_list(marks)), "of_file": is_file(data)}
+        if options.get("latent"):
+            given["latent"] = tuple(options["latent"])
         return replace(self, **given) if given else self
 
     def reading(self, data: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -62,7 +65,9 @@ def _plain(label: Any) -> Any:
 def conventions_to_plain(conventions: Conventions) -> dict[str, Any]:
     "Those of the `conventions` that are set, for JSON."
     return {
-        name: list(map(_plain, value)) if name == "missing_values" else _plain(value)
+        name: list(map(_plain, value))
+        if isinstance(value, tuple) and name != "weights"
+        else _plain(value)
         for name, value in asdict(conventions).items()
         if value is not None
     }

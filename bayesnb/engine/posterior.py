@@ -84,7 +84,7 @@ class Tally(NamedTuple):
 
     def bounds(self, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         "The least and greatest posterior mean of each cell, over all ways to fill the gaps."
-        known, u, m = prior + self.complete, self.child_only, self.no_child
+        known, u, m = prior + self.complete, self.child_only, self.no_child * (prior.shape[1] > 1)
         total = known.sum(axis=1, keepdims=True)
         others = u.sum(axis=1, keepdims=True) - u
         return known / (total + m + others), (known + m + u) / (total + m + u)

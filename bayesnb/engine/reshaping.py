@@ -79,4 +79,7 @@ def intervened(posterior: Posterior, graph: Graph, states: Mapping[int, int]) ->
     fixed = tuple(sorted({**dict(posterior.fixed), **states}.items()))
     given = posterior.given and cut(posterior.given)
     changed = replace(posterior, graph=graph, given=given, counts=counts, fixed=fixed)
-    return replace(changed, tallies=tallies, completions=sets, beliefs=None)
+    beliefs = posterior.beliefs and tuple(
+        0 * phi[:1] if i in states else phi for i, phi in enumerate(posterior.beliefs)
+    )
+    return replace(changed, tallies=tallies, completions=sets, beliefs=beliefs)

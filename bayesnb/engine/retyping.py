@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .errors import InputError, listing
-from .formulas import computed_with
+from .formulas import check_formula, computed_with
 from .opening import is_file
 from .partitions import Frames, converted, in_order, joint_order
 from .sheets import Options
@@ -136,6 +136,7 @@ def retyped(frames: Frames, types: Iterable[ColumnType]) -> Frames:
 # %% ../../nbs/engine/retyping.ipynb #8ca6211f
 def first_options(formula: str, data: Any, options: dict[str, Any]) -> dict[str, Any]:
     "The `options` with which the first fit of `formula` reads `data`."
+    check_formula(formula)
     if not is_file(data):
         return options
     truths, words = set[str](), set[str]()

@@ -21,6 +21,7 @@ from ..engine.diagnostics import mcse, rhat
 from bayesnb.engine.errors import (
     ConvergenceWarning,
     check_count,
+    check_options,
     check_positive,
     notice,
 )
@@ -109,9 +110,10 @@ def _averaged(tables: Iterator[np.ndarray], error: float, most: int) -> tuple[np
 def _fillings(
     source: Source, constraints: Constraints, sweeps: int | None, *, precision: float = 1,
     prior: Tables | None = None, seed: Any = 0, filler: Filler | None = None,
-    best: Graph | None = None, graph_prior: Any = "uniform", chains: int = 2,
+    best: Graph | None = None, graph_prior: Any = "uniform", chains: int = 2, **unknown: Any,
 ) -> Iterator[tuple[FamilyScore, np.ndarray]]:  # fmt: skip
     "`augmented`, from the graph `best` or else a search's, which stays if `sweeps` is None."
+    check_options(unknown, ("graph_prior", "chains", "error", "max_sweeps"))
     check_chain(len(source.variables), chains)
     filler = filler or discrete_filler(precision, prior)
     if best is None:

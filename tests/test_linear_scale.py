@@ -81,3 +81,12 @@ def test_unknown_categories_and_errors_in_a_late_partition(frame):
     broken = dd.from_pandas(frame.assign(a=frame.a.mask(frame.index == 399, np.inf)), npartitions=4)
     with pytest.raises(bn.InputError, match="'a' is infinite in row 399"):
         bn.regress("y ~ a", broken)
+
+
+def test_words_for_truth_values_are_read_alike_in_a_dask_frame():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"y": rng.normal(size=20), "flag": rng.random(20) < 0.5})
+    fit = bn.regress("y ~ np.where(flag, 1, 3)", rows)
+    for later in (rows, rows.astype({"flag": str})):
+        spread = dd.from_pandas(later, 2)
+        assert np.allclose(fit.predict(spread).compute(), fit.predict(rows))

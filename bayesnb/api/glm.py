@@ -69,8 +69,8 @@ def glm(
     With `error`, the chains run on until each mean's Monte Carlo error is at most that many
     posterior sds. `sampler` may insist on "independence" or "hamiltonian".
     """
-    kind, options = _family(family, link), first_options(formula, data, read_options)
-    frames = as_frames(data, **options)
+    options = first_options(formula, data, read_options, trials, offset, exposure)
+    kind, frames = _family(family, link), as_frames(data, **options)
     extras = {"trials": trials, "offset": offset, "exposure": exposure}
     reader = learn_reader(formula, frames, kind.name, extras, caller_names())
     reader = replace(reader, design=noting(reader.design, data, options))

@@ -41,7 +41,7 @@ def regress(
     `prior` is a `ConjugatePrior`, a `GPrior`, or None for the reference prior.
     `weights` is a column, an expression or an array: a row's variance is σ² over its weight.
     """
-    frames, extras = with_weights(data, weights, **first_options(formula, data, options))
+    frames, extras = with_weights(data, weights, **first_options(formula, data, options, weights))
     design, parts = read_design(formula, frames, extras, caller_names())
     design = noting(design, data, options)
     with steady_arithmetic():
@@ -73,7 +73,7 @@ def select_models(
 
     check_choice("method", method, ["auto", "exact", "mcmc"])
     draws = None if draws is None else check_count("draws", draws, 2)
-    frames, extras = with_weights(data, weights, **first_options(formula, data, options))
+    frames, extras = with_weights(data, weights, **first_options(formula, data, options, weights))
     design, parts = read_design(formula, frames, extras, caller_names())
     design = noting(design, data, options)
     return weigh_subsets(design, parts, g, model_prior, keep, method, draws, stream_key(seed))

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['Conventions', 'conventions_to_plain', 'conventions_from_plain']
 
-# %% ../../nbs/engine/conventions.ipynb #2c199acb
+# %% ../../nbs/engine/conventions.ipynb #d8eca6ae
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from .errors import check_choice
+from .errors import InputError, check_choice
 from .opening import is_file
 from .posterior import METHODS
 from .requests import check_spelling
@@ -35,6 +35,8 @@ class Conventions:
         "These conventions after a fit or an update on `data` with `options`."
         given = {k: options[k] for k in ("weights", "missing") if options.get(k) is not None}
         if (marks := options.get("missing_values")) is not None:
+            if isinstance(marks, Iterator):  # reading the table would use it up
+                raise InputError("missing_values must be a list, not an iterator.")
             given |= {"missing_values": tuple(as_list(marks)), "of_file": is_file(data)}
         if options.get("latent"):
             given["latent"] = tuple(options["latent"])

@@ -309,12 +309,12 @@ def _is_callers(name: str, context: Mapping[str, Any]) -> bool:
     value = context.get(name)
     return inspect.isfunction(value) and value.__module__ == context.get("__name__")
 
-# %% ../../nbs/engine/formulas.ipynb #01264877
-def computed_with(formula: str) -> Iterator[tuple[str, set[str]]]:
-    "Each factor of `formula` that computes, and the names that it reads, before any data is seen."
+# %% ../../nbs/engine/formulas.ipynb #7f8cc98a
+def computed_with(formula: str, extras: Collection[str]) -> Iterator[tuple[str, set[str]]]:
+    "Each of `extras` and of the factors of `formula` that computes, and the names that it reads."
     sides = parse(formula, ("_",) if "." in formula else ())
-    for text in {text for term in sides.left + sides.right for text in term.factors}:
-        if text not in sides.lookups and not _CODED.match(text):
+    for text in {*extras, *(text for term in sides.left + sides.right for text in term.factors)}:
+        if text not in sides.lookups and not text.isidentifier() and not _CODED.match(text):
             with suppress(SyntaxError, ValueError):
                 yield text, set(_compiled(text)[1].values())
 

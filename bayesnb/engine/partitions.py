@@ -174,7 +174,9 @@ def loaded_by(columns: tuple[Label, ...], load: Callable[[Any], Parts]) -> Frame
 
 def converted(frames: Frames, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Frames:
     "`frames`, with `change` made to each part as it is loaded."
-    return replace(frames, load=lambda names: frames.load(names).through(change))
+    if (whole := frames.collection) is not None:
+        whole = whole.map_partitions(change, meta=change(whole._meta), enforce_metadata=False)
+    return Frames(frames.columns, lambda names: frames.load(names).through(change), whole)
 
 # %% ../../nbs/engine/partitions.ipynb #a1e07be7
 @dataclass(frozen=True, eq=False)

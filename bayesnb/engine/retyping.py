@@ -24,38 +24,40 @@ from .variables import label_key
 
 # %% ../../nbs/engine/retyping.ipynb #e17bd29e
 class ColumnType(NamedTuple):
-    "The `kind` of a `column`, with the `labels` of text or categories, or the `zone` of dates."
+    "The `kind` of a `column`, with the `labels` of text or categories, or the `unit` of times."
 
     column: str
     kind: str
     labels: tuple[Any, ...] = ()
+    unit: str | None = None
     zone: Any = None
 
 
-def type_of(name: str, column: pd.Series) -> ColumnType | None:
-    "The type of a `column`, unless it is one that a file would keep."
+def type_of(name: str, column: pd.Series, computed: bool) -> ColumnType | None:
+    "The type of a `column`, if a file could lose it. Numbers count only if they are `computed` on."
     dtype = column.dtype
-    if dtype.kind in "iufm":
-        narrow = "float32" if dtype.kind == "f" and dtype.itemsize == 4 else None
-        kind = "durations" if dtype.kind == "m" else narrow
-        return ColumnType(name, kind) if kind else None
+    if dtype.kind == "f" and dtype.itemsize == 4:
+        return ColumnType(name, "float32")
+    if dtype.kind in "iuf":
+        return ColumnType(name, "numbers") if computed else None
+    if dtype.kind in "mM" and dtype.type is not datetime.date:
+        unit, zone = (getattr(column.dt, key, None) for key in ("unit", "tz"))
+        return ColumnType(name, "dates" if dtype.kind == "M" else "durations", (), unit, zone)
     if isinstance(dtype, pd.CategoricalDtype):
         labels, found = tuple(dtype.categories.tolist()), dtype.categories.inferred_type
-        if found in ("integer", "floating") or found == "string" and dtype.ordered:
+        if labels and (found in ("integer", "floating") or found == "string" and dtype.ordered):
             return ColumnType(name, "ordered" if dtype.ordered else "codes", labels)
         column = pd.Series(dtype.categories)
     if (found := pd.api.types.infer_dtype(column)) == "string":
         gaps = column[column.isin(Options.missing_values)]
         return ColumnType(name, "text", tuple(sorted(gaps.unique())))
-    if dtype.kind == "M" and dtype.type is not datetime.date:
-        return ColumnType(name, "dates", zone=column.dt.tz)
     return ColumnType(name, "boolean") if found == "boolean" else None
 
 # %% ../../nbs/engine/retyping.ipynb #d8b44f05
 def text_states(types: Iterable[ColumnType]) -> dict[str, tuple[str, ...]]:
     "The `states` with which a file's columns of these `types` stay text and keep their labels."
     states: dict[str, tuple[str, ...]] = {}
-    for column, kind, labels, _ in types:
+    for column, kind, labels, *_ in types:
         if kind == "text" or kind == "ordered" and isinstance(labels[0], str):
             states[column] = (*states.get(column, ("",)), *labels)
     return states
@@ -76,14 +78,26 @@ def _durations(_: ColumnType, column: pd.Series) -> pd.Series:
 
 
 def _boolean(_: ColumnType, column: pd.Series) -> pd.Series:
-    if column.dtype.kind in "biuf" and column.notna().any():
+    if column.dtype.kind in "biuf":
         return column
     (codes, words), truth = pd.factorize(column), {"true": True, "false": False, 1: True, 0: False}
     values = pd.array([truth.get(label_key(word)) for word in words], "boolean")
     return pd.Series(values.take(codes, allow_fill=True), column.index)
 
 
+def _numbers(wanted: ColumnType, column: pd.Series) -> pd.Series:
+    if column.dtype.kind not in "biuf":  # 01 is kept as text, and so is True
+        column = pd.to_numeric(column, errors="coerce").fillna(
+            _boolean(wanted, column).astype(float)
+        )
+    return (
+        column.astype("float32") if wanted.kind == "float32" and column.dtype == float else column
+    )
+
+# %% ../../nbs/engine/retyping.ipynb #c71c9d13
 def _text(_: ColumnType, column: pd.Series) -> pd.Series:
+    if pd.api.types.infer_dtype(column) == "boolean":
+        return column.map(str, "ignore").astype(object)
     if column.dtype.kind not in "iuf":  # as a workbook or Parquet may say
         return column
     return column.map(lambda x: str(label_key(x)).removesuffix(".0"), "ignore").astype(object)
@@ -93,13 +107,12 @@ def _categories(wanted: ColumnType, column: pd.Series) -> pd.Series:
     labels = wanted.labels
     if isinstance(labels[0], str):
         column = _text(wanted, column)
-    elif column.dtype.kind in "iuf":  # a new number has its place among the others
+    elif wanted.kind == "codes" and column.dtype.kind not in "iuf":
+        return column  # labels are matched in any spelling
+    else:  # a new number has its place among the others
+        column = _numbers(wanted, column)
         labels = joint_order(labels, in_order(column.dropna().unique().tolist()))
     return column.astype("category").cat.set_categories(labels, ordered=wanted.kind == "ordered")
-
-
-def _float32(_: ColumnType, column: pd.Series) -> pd.Series:
-    return column.astype("float32") if column.dtype.kind in "iuf" else column
 
 # %% ../../nbs/engine/retyping.ipynb #9e99f2f0
 _RESTORERS = {
@@ -109,7 +122,8 @@ _RESTORERS = {
     "ordered": (_categories, ""),
     "codes": (_categories, ""),
     "text": (_text, ""),
-    "float32": (_float32, ""),
+    "numbers": (_numbers, "a number"),
+    "float32": (_numbers, "a number"),
 }
 
 
@@ -124,7 +138,8 @@ def _in_types(types: Collection[ColumnType], frame: pd.DataFrame) -> pd.DataFram
                 f"where the fit expects {form or 'one of ' + listing(wanted.labels)}. "
                 "Correct the cell, or pass a DataFrame with the types that the fit had."
             )
-        frame = frame.assign(**{wanted.column: restored})
+        frame = frame.copy(deep=False)
+        frame[wanted.column] = restored.dt.as_unit(wanted.unit) if wanted.unit else restored
     return frame
 
 
@@ -133,14 +148,16 @@ def retyped(frames: Frames, types: Iterable[ColumnType]) -> Frames:
     chosen = {each.column: each for each in sorted(types, key=lambda t: (len(t.labels), str(t)))}
     return converted(frames, partial(_in_types, list(chosen.values()))) if chosen else frames
 
-# %% ../../nbs/engine/retyping.ipynb #8ca6211f
-def first_options(formula: str, data: Any, options: dict[str, Any]) -> dict[str, Any]:
-    "The `options` with which the first fit of `formula` reads `data`."
+# %% ../../nbs/engine/retyping.ipynb #3d5bd142
+def first_options(formula: str, data: Any, options: dict[str, Any], *extras: Any) -> dict[str, Any]:
+    "The `options` with which the first fit of `formula`, and of `extras` such as weights, reads."
     check_formula(formula)
     if not is_file(data):
         return options
     truths, words = set[str](), set[str]()
-    for text, names in computed_with(formula):
-        as_text = re.search(r"""(?i)["'](true|false)["']|\.str\.""", text)
-        (words if as_text else truths).update(names)
+    for text, names in computed_with(formula, [each for each in extras if isinstance(each, str)]):
+        quoted = re.search(r"""(?i)["'](true|false)["']""", text)
+        for name in names:
+            as_text = quoted or re.search(rf"(?<!\w){re.escape(name)}\W*\.str\.", text)
+            (words if as_text else truths).add(name)
     return {"booleans": truths - words} | options

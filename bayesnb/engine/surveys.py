@@ -148,13 +148,14 @@ def _survey(factors: list[Expression], states: dict[str, Any], part: Table) -> S
             _check_row_by_row(factor, value, data, index, states)
     example = {name: data[name].take([0]) for name in names_in(f for f in factors if not f.lookup)}
     typed = names_in(f for f in factors if not (f.plain and _are_words(levels.get(f.text))))
-    types = frozenset(filter(None, (type_of(name, data[name]) for name in typed)))
+    computed = set(names_in(f for f in factors if not f.plain))
+    types = frozenset(filter(None, (type_of(c, data[c], c in computed) for c in typed)))
     left_out = len(table.labels) - len(index)
     return Survey(len(index), left_out, counts, levels, orders, lessons, example, types)
 
 
 def _are_words(labels: frozenset[Label] | None) -> bool:
-    return bool(labels) and isinstance(next(iter(labels or ())), str)
+    return bool(labels) and isinstance(next(iter(labels or ())), str | bool)
 
 
 def _labels(factor: Expression, value: Any, index: pd.Index) -> frozenset[Label] | None:

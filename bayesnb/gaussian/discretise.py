@@ -22,8 +22,9 @@ from ..engine.coding import for_columns
 from ..engine.conventions import Conventions
 from ..engine.errors import InputError, check_choice, check_count, check_limit
 from ..engine.kernels import progress
+from ..engine.opening import is_file
 from ..engine.sheets import as_list
-from ..engine.sources import as_frame, as_source, map_coded
+from ..engine.sources import as_frame, as_frames, as_source, map_coded
 from ..engine.variables import Label, Labels, Variables, names_of
 
 MAX_BINS = 1000
@@ -205,6 +206,7 @@ class Discretiser:
         "A copy of `data` with ordered ranges in each of the cut columns that it has. Gaps stay."
         known = Variables(tuple(self.cuts), (None,) * len(self.cuts))
         options = self.conventions.reading(data, read_options)
+        data = data if is_file(data) else as_frames(data, **options)  # gaps in uncut columns too
         return map_coded(data, partial(_cut, self.cuts), known, quiet=True, **options)
 
     def evidence(self, given: Mapping[Label, Any]) -> dict[Label, Any]:

@@ -3557,6 +3557,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                          'bayesnb.gaussian.priors.unexplained': ( '5_gaussian/priors.html#unexplained',
                                                                                   'bayesnb/gaussian/priors.py')},
             'bayesnb.gaussian.rows': { 'bayesnb.gaussian.rows._blocks': ('5_gaussian/rows.html#_blocks', 'bayesnb/gaussian/rows.py'),
+                                       'bayesnb.gaussian.rows._like': ('5_gaussian/rows.html#_like', 'bayesnb/gaussian/rows.py'),
                                        'bayesnb.gaussian.rows._possible': ('5_gaussian/rows.html#_possible', 'bayesnb/gaussian/rows.py'),
                                        'bayesnb.gaussian.rows._with_error': ( '5_gaussian/rows.html#_with_error',
                                                                               'bayesnb/gaussian/rows.py'),

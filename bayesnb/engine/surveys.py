@@ -133,7 +133,7 @@ def _survey(factors: list[Expression], states: dict[str, Any], part: Table) -> S
     counts = Counter({name: int(gap.sum()) for name, gap in gaps.items()})
     if not len(index):
         return Survey(0, len(table.labels), counts)
-    levels, orders, lessons = {}, {}, {}
+    levels, orders, lessons, types = {}, {}, {}, set[Any]()
     for factor in factors:
         try:
             value = factor(data, states)
@@ -144,14 +144,13 @@ def _survey(factors: list[Expression], states: dict[str, Any], part: Table) -> S
         levels[factor.text] = _labels(factor, value, index)
         if isinstance(kind := getattr(unwrapped(value), "dtype", None), pd.CategoricalDtype):
             orders[factor.text] = tuple(kind.categories.tolist())
+        if not (factor.plain and (kind == np.float64 or _are_words(levels[factor.text]))):
+            types |= {type_of(name, data[name], not factor.plain) for name in factor.columns}
         if not factor.lookup:
             _check_row_by_row(factor, value, data, index, states)
     example = {name: data[name].take([0]) for name in names_in(f for f in factors if not f.lookup)}
-    typed = names_in(f for f in factors if not (f.plain and _are_words(levels.get(f.text))))
-    computed = set(names_in(f for f in factors if not f.plain))
-    types = frozenset(filter(None, (type_of(c, data[c], c in computed) for c in typed)))
-    left_out = len(table.labels) - len(index)
-    return Survey(len(index), left_out, counts, levels, orders, lessons, example, types)
+    left_out, noted = len(table.labels) - len(index), frozenset(types - {None})
+    return Survey(len(index), left_out, counts, levels, orders, lessons, example, noted)
 
 
 def _are_words(labels: frozenset[Label] | None) -> bool:

@@ -23,6 +23,7 @@ from ..engine.draws import tails
 from ..engine.kernels import in_threads, progress
 from ..engine.linear import Linear, by_kind
 from ..engine.mixed_draws import complete
+from ..engine.partitions import arrays_of
 from ..engine.rows import refuse_impossible, with_states
 from ..engine.seeds import generator
 from ..engine.sources import as_source
@@ -116,20 +117,27 @@ def row_log_densities(network: Linear, seed: Any, rows: Coded, frame: Any) -> pd
     "`log_densities` with the index of `frame`."
     return pd.Series(log_densities(network, rows, seed, True), frame.index, name="log_probability")
 
-# %% ../../nbs/5_gaussian/09_rows.ipynb #b96e20c5
+# %% ../../nbs/5_gaussian/09_rows.ipynb #f7e85d2e
+def _like(column: pd.Series, values: Any) -> Any:
+    "`values` in the type of `column`: other floats, or durations, which were coded as seconds."
+    if column.dtype.kind == "m":  # seconds may have rounded the observed ones
+        values = column.where(
+            column.notna(), pd.to_timedelta(values, "s").astype(column.dtype)
+        ).array
+    return values.astype(column.dtype)
+
+
 def with_values(rows: Coded, columns: Any, frame: pd.DataFrame) -> pd.DataFrame:
     "A copy of `frame`, coded as `rows`, whose gaps hold the values of the coded `columns`."
     filled, names = with_states(rows, columns, frame), rows.variables.names
-    gappy, find = by_kind(rows.variables, rows.gappy)[1], Labels(names_of(frame.columns)).find
+    gappy, labels = by_kind(rows.variables, rows.gappy)[1], names_of(frame.columns)
+    find = Labels(labels).find
     if places := {i: place for i in gappy if (place := find(names[i])) is not None}:
         filled.isetitem(list(places.values()), np.array([columns[i] for i in places]).T)
-        kinds = frame.dtypes.tolist()
-        for j in (j for j in places.values() if kinds[j] != np.float64 and kinds[j].kind in "fm"):
-            found = filled.iloc[:, j].array
-            if kinds[j].kind == "m":  # coded as seconds, which may have rounded the observed ones
-                found = pd.to_timedelta(found, "s").astype(kinds[j])
-                found = frame.iloc[:, j].where(frame.iloc[:, j].notna(), found).array
-            filled.isetitem(j, found.astype(kinds[j]))
+        own = arrays_of(frame, [labels[j] for j in places.values()])
+        for j, array in zip(places.values(), own, strict=True):
+            if array.dtype != np.float64 and array.dtype.kind in "fm":
+                filled.isetitem(j, _like(frame.iloc[:, j], filled.iloc[:, j].array))
     return filled
 
 # %% ../../nbs/5_gaussian/09_rows.ipynb #ee401576

@@ -243,10 +243,8 @@ class DiscreteNetwork(Network):
         """
         from bayesnb.networks.fitting import update_tables
 
-        before, kept = (
-            self._posterior("update"),
-            self.conventions.then(data, options | {"weights": weights}),
-        )
+        before = self._posterior("update")
+        kept = self.conventions.then(data, options | {"weights": weights})
         options["missing"] = kept.missing
         after = update_tables(before, self._further_rows(data, weights, options), **options)
         return following(DiscreteNetwork(after.mean(), after), kept)

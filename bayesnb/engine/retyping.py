@@ -67,9 +67,8 @@ def _dates(wanted: ColumnType, column: pd.Series) -> pd.Series:
     if wanted.zone is None:
         return pd.to_datetime(column, format="ISO8601", errors="coerce")
     placed = column.where(column.astype(str).str.contains(r":\d\d.*[Z+-]"))  # not a local time
-    return pd.to_datetime(placed, format="ISO8601", errors="coerce", utc=True).dt.tz_convert(
-        wanted.zone
-    )
+    dates = pd.to_datetime(placed, format="ISO8601", errors="coerce", utc=True)
+    return dates.dt.tz_convert(wanted.zone)
 
 
 def _durations(_: ColumnType, column: pd.Series) -> pd.Series:
@@ -87,12 +86,10 @@ def _boolean(_: ColumnType, column: pd.Series) -> pd.Series:
 
 def _numbers(wanted: ColumnType, column: pd.Series) -> pd.Series:
     if column.dtype.kind not in "biuf":  # 01 is kept as text, and so is True
-        column = pd.to_numeric(column, errors="coerce").fillna(
-            _boolean(wanted, column).astype(float)
-        )
-    return (
-        column.astype("float32") if wanted.kind == "float32" and column.dtype == float else column
-    )
+        truths = _boolean(wanted, column).astype(float)
+        column = pd.to_numeric(column, errors="coerce").fillna(truths)
+    narrow = wanted.kind == "float32" and column.dtype == float
+    return column.astype("float32") if narrow else column
 
 # %% ../../nbs/engine/retyping.ipynb #c71c9d13
 def _text(_: ColumnType, column: pd.Series) -> pd.Series:

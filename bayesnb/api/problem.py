@@ -30,7 +30,7 @@ from bayesnb.engine.errors import (
     taken,
 )
 from ..engine.families import FamilyScore, graph_score
-from ..engine.graph import Arc, Graph, as_arcs
+from ..engine.graph import Arc, Graph, arcs_in
 from ..engine.sheets import READ_OPTIONS
 from ..engine.sources import as_source, observed, opened_table
 from ..engine.tables import check_cells
@@ -59,12 +59,10 @@ class Rules:
     @classmethod
     def of(cls, required: Any, forbidden: Any, order: Any, max_parents: int | None) -> Self:
         "The rules from a public function's arguments."
-        given = (getattr(each, "arcs", each) for each in (required, forbidden))
-        arcs = (as_arcs(() if each is None else each) for each in given)
         if isinstance(order, set | frozenset | Mapping):
             raise InputError(f"order is a list, with parents first, not a {type(order).__name__}.")
         order = order if order is None or isinstance(order, str) else list(order)
-        return cls(next(arcs), next(arcs), order, max_parents)
+        return cls(arcs_in(required), arcs_in(forbidden), order, max_parents)
 
     @property
     def named(self) -> list[Label]:

@@ -263,13 +263,14 @@ def node_densities(network: Linear, nodes: Sequence[int], rows: Coded) -> np.nda
     for i in nodes:
         discrete, real = network.parents[i]
         row = configuration(rows, (*discrete, i) if sizes[i] else discrete)
+        row = np.maximum(row, 0)  # a gap's code is negative
         if sizes[i]:
-            total += np.log(network.parameters[i]).take(row, mode="clip")
+            total += np.log(network.parameters[i]).take(row)
             continue
         intercept, *slopes, variance = network.parameters[i].T
-        error = columns[i] - intercept.take(row, mode="clip")
+        error = columns[i] - intercept.take(row)
         for slope, p in zip(slopes, real, strict=True):
-            error -= slope.take(row, mode="clip") * columns[p]
-        total -= error * error * (0.5 / variance).take(row, mode="clip")
-        total -= (np.log(2 * np.pi * variance) / 2).take(row, mode="clip")
+            error -= slope.take(row) * columns[p]
+        total -= error * error * (0.5 / variance).take(row)
+        total -= (np.log(2 * np.pi * variance) / 2).take(row)
     return total

@@ -15,7 +15,7 @@ import numpy as np
 
 from .errors import InputError, check_count, check_limit, listing
 from .families import Parents
-from .graph import Graph, as_arcs
+from .graph import Graph, arcs_in
 from .tables import MAX_TABLE_CELLS
 from .variables import Variables
 
@@ -41,9 +41,7 @@ def _tiers(variables: Variables, order: Any) -> np.ndarray:
 def _marked(variables: Variables, arcs: Any) -> np.ndarray:
     "`arcs` as a table of truth values, with the parent in the row."
     table = np.zeros((len(variables), len(variables)), bool)
-    for parent, child in (
-        arcs.arcs if isinstance(arcs, Graph) else as_arcs(() if arcs is None else arcs)
-    ):
+    for parent, child in arcs_in(arcs):
         table[variables.index(parent), variables.index(child)] = True
     return table
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .errors import InputError, listing
-from .graph import Graph, as_arcs
+from .graph import Graph, arcs_in
 from .linear import Linear, family_of
 from .tables import Tables, configurations, one_row, row_order
 from .variables import Label, Variables
@@ -111,5 +111,5 @@ def checked_normal(mean: Any, covariance: Any, dag: Any) -> tuple[Graph, np.ndar
     names, mean, covariance = _checked(mean, covariance)
     if dag is None:
         return Graph.from_parents(names, map(range, range(len(names)))), mean, covariance
-    index, arcs = Graph(nodes=names).index, as_arcs(getattr(dag, "arcs", dag))
+    index, arcs = Graph(nodes=names).index, arcs_in(dag)
     return Graph([(names[index(a)], names[index(b)]) for a, b in arcs], names), mean, covariance

@@ -135,7 +135,13 @@ def parse(formula: str, available: tuple[str, ...] = ()) -> Sides:
         f"A formula needs a response, a '~' and some terms, as in 'y ~ x', not {formula!r}."
     )
 
-# %% ../../nbs/engine/formulas.ipynb #2f425483
+# %% ../../nbs/engine/formulas.ipynb #c11152db
+def _syntax(text: str) -> tuple[ast.Expression, dict[str, str]]:
+    "The tree of an expression, and the user's name for each that was in backticks."
+    aliases: dict[str, str] = {}
+    return ast.parse(sanitize_variable_names(text, {}, aliases).strip(), mode="eval"), aliases
+
+
 def _names_in(*trees: ast.AST) -> set[str]:
     return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
@@ -145,8 +151,7 @@ def _compiled(text: str) -> tuple[CodeType, dict[str, str], set[str], set[str]]:
     """The code of an expression, its values (Python name to user's name), the names that it calls,
     and those that it uses in the settings of `C`.
     """
-    aliases: dict[str, str] = {}
-    tree = ast.parse(sanitize_variable_names(text, {}, aliases).strip(), mode="eval")
+    tree, aliases = _syntax(text)
     calls = [(n, ast.unparse(n)) for n in ast.walk(tree) if isinstance(n, ast.Call)]
     heads = {id(call.func) for call, _ in calls}
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
@@ -319,15 +324,17 @@ def computed_with(formula: str, extras: Collection[str]) -> Iterator[tuple[str, 
                 yield text, set(_compiled(text)[1].values())
 
 
-def _filled_in(text: str) -> Iterator[str]:
+@lru_cache(maxsize=1024)
+def _filled_in(text: str) -> frozenset[str]:
     "The names whose gaps the code `text` fills or asks about, as in `x.fillna(0)`."
-    aliases: dict[str, str] = {}
-    for node in ast.walk(ast.parse(sanitize_variable_names(text, {}, aliases).strip())):
+    (tree, aliases), filled = _syntax(text), set()
+    for node in ast.walk(tree):
         match node:
             case ast.Call(ast.Attribute(owner, method), args) if method in _ON_GAPS:
                 match args[0] if ast.unparse(owner) in ("np", "pd") and args else owner:
                     case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
-                        yield aliases.get(name, name)
+                        filled.add(aliases.get(name, name))
+    return frozenset(filled)
 
 # %% ../../nbs/engine/formulas.ipynb #6e05f2d7
 def expression(
@@ -358,5 +365,5 @@ def expression(
                 f"The columns are {listing(available)}.{hint}"
             )
     modules = {name: value.__name__ for name, value in borrowed.items() if inspect.ismodule(value)}
-    filled = frozenset(() if lookup else _filled_in(text))
+    filled = frozenset[str]() if lookup else _filled_in(text)
     return Expression(text, columns, borrowed | dict.fromkeys(modules), modules, lookup, filled)

@@ -32,7 +32,14 @@ from bayesnb.engine.partitions import (
     loaded_by,
 )
 from .reading import open_frames, read_table, without
-from .requests import Request, code_part, request_known, request_new, splits_of
+from bayesnb.engine.requests import (
+    Request,
+    check_kinds,
+    code_part,
+    request_known,
+    request_new,
+    splits_of,
+)
 from .settling import extended, first_pass, held_census, settle
 from .sheets import READ_OPTIONS, as_list, read_options
 from .variables import Label, Labels, Variables, categories, names_of
@@ -140,18 +147,6 @@ def decode(coded: Coded, index: Any = None) -> pd.DataFrame:
         columns[name] = values
     return pd.DataFrame(columns, index, copy=False)
 
-# %% ../../nbs/engine/sources.ipynb #a32264bd
-def _check_kinds(
-    known: Variables, frames: Frames, discrete: Sequence[Label], continuous: Sequence[Label]
-) -> None:
-    "Refuse to give a column another kind than the `known` variable of its name has."
-    for kind, names in (("discrete", discrete), ("continuous", continuous)):
-        for name in (
-            (frames.columns[j] for j in find_columns(frames.columns, names)) if names else ()
-        ):
-            if name in known.names and bool(known.sizes[known.index(name)]) != (kind == "discrete"):
-                raise InputError(f"{name!r} cannot be {kind}: the prior network says otherwise.")
-
 # %% ../../nbs/engine/sources.ipynb #a043e5f3
 def _variables(
     frames: Frames, request: Request, known: Variables | None, censuses: list[Census], rows: int
@@ -241,7 +236,7 @@ def as_source(
         discrete += as_list(options.get("text"))
         request = request_new(frames, columns, weights, discrete, continuous, keep)
     else:
-        _check_kinds(known, frames, discrete, continuous)
+        check_kinds(frames, known, discrete, continuous)
         request = request_known(frames, known, absent == "gaps", weights)
     frames, fixed = frames.select(request.needed), known is not None and not extend
     if frames.remote:

@@ -154,7 +154,7 @@ def _survey(factors: list[Expression], states: dict[str, Any], part: Table) -> S
 
 
 def _are_words(labels: frozenset[Label] | None) -> bool:
-    return bool(labels) and isinstance(next(iter(labels or ())), str | bool)
+    return isinstance(next(iter(labels or ()), None), str | bool)
 
 
 def _labels(factor: Expression, value: Any, index: pd.Index) -> frozenset[Label] | None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 import bayesnb as bn
 from bayesnb.engine.data.variables import Variables
-from bayesnb.engine.nodes.categorical import Tables
+from bayesnb.engine.nodes.categorical import CPTs
 
 # Variables, their states, the most parents of each, and the earlier variables that may be parents.
 SHAPES = {
@@ -38,7 +38,7 @@ def random_network(shape: str, seed: int = 0) -> bn.DiscreteNetwork:
     dag, states, rng = random_graph(shape, seed), SHAPES[shape][1], np.random.default_rng(seed)
     variables = Variables(dag.nodes, (tuple(f"s{k}" for k in range(states)),) * len(dag.nodes))
     tables = tuple(rng.dirichlet([0.5] * states, states ** len(own)) for own in dag.parent_ids)
-    return bn.DiscreteNetwork(Tables(variables, dag, tables))
+    return bn.DiscreteNetwork(CPTs(variables, dag, tables))
 
 
 def rows_of(net: Any, n: int, kind: str = "categorical", gaps: float = 0) -> pd.DataFrame:

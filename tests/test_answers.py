@@ -16,13 +16,13 @@ import pytest
 from scipy.special import gammaincinv, rel_entr
 
 import bayesnb as bn
-from bayesnb.engine.data.dataset import Coded
+from bayesnb.engine.data.dataset import Dataset
 from bayesnb.engine.data.variables import Variables
 from bayesnb.engine.graph.dag import Graph
 from bayesnb.engine.junction import elimination
 from bayesnb.engine.junction import schedule as plans
 from bayesnb.engine.junction import tree as junction
-from bayesnb.engine.nodes.categorical import Tables
+from bayesnb.engine.nodes.categorical import CPTs
 from bayesnb.networks import queries
 from bayesnb.networks.queries import read_evidence
 
@@ -37,7 +37,7 @@ def network(parents, sizes, rng, zeros=0.0):
         table[(rng.random(table.shape) < zeros) & (table < table.max(axis=1, keepdims=True))] = 0
         tables.append(table / table.sum(axis=1, keepdims=True))
     variables = Variables(names, tuple(tuple(f"s{k}" for k in range(c)) for c in sizes))
-    return bn.DiscreteNetwork(Tables(variables, Graph.from_parents(names, parents), tuple(tables)))
+    return bn.DiscreteNetwork(CPTs(variables, Graph.from_parents(names, parents), tuple(tables)))
 
 
 class World:
@@ -351,7 +351,7 @@ def test_a_long_chain(length):
     names, step = tuple(range(length)), np.array([[0.999, 0.001], [0.002, 0.998]])
     graph = Graph(zip(names, names[1:], strict=False))
     probabilities = (np.array([[0.5, 0.5]]), *[step] * (length - 1))
-    net = bn.DiscreteNetwork(Tables(Variables(names, ((0, 1),) * length), graph, probabilities))
+    net = bn.DiscreteNetwork(CPTs(Variables(names, ((0, 1),) * length), graph, probabilities))
     likelihood = np.linalg.matrix_power(step, length - 1)[:, 0]
     same(net.query(0, {length - 1: 0}), likelihood / likelihood.sum())
 
@@ -414,7 +414,7 @@ def test_large_cases_get_their_own_plan_and_the_same_answers(monkeypatch):
     monkeypatch.setattr(plans, "_LARGE", 0)
     net = grid(14)
     rows = net.sample(12).mask(np.random.default_rng(0).random((12, 196)) < np.c_[0:1:12j])
-    coded = Coded(net.variables, tuple(rows[name].cat.codes.to_numpy() for name in rows))
+    coded = Dataset(net.variables, tuple(rows[name].cat.codes.to_numpy() for name in rows))
     logs, _, counts, *_ = junction.propagate(net.tables, coded, counts=True)
     same([each.sum() for each in counts], [12] * 196)
     predicted = net.predict_proba("v0", rows)
@@ -427,7 +427,7 @@ def test_threads_change_nothing(monkeypatch):
     net = grid(4)
     rows = net.sample(30_000, seed=5)
     gappy = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.3)[:12_000]
-    coded = Coded(net.variables, tuple(gappy[name].cat.codes.to_numpy() for name in rows))
+    coded = Dataset(net.variables, tuple(gappy[name].cat.codes.to_numpy() for name in rows))
 
     def results(_=None):
         counts = junction.propagate(net.tables, coded, counts=True).counts

@@ -17,7 +17,7 @@ from playwright.sync_api import expect
 
 import bayesnb as bn
 from bayesnb.api.app.cli import main
-from bayesnb.api.networks.explorer import Beliefs, explorer_html
+from bayesnb.api.networks.explorer import ExplorerView, explorer_html
 
 pytestmark = pytest.mark.xdist_group("lab")
 expect.set_options(timeout=60_000)
@@ -218,7 +218,7 @@ def test_impossible_evidence_and_a_silent_kernel_are_marked(page, birds, tmp_pat
 @pytest.mark.parametrize("width", [1280, 390])
 def test_seventy_nodes_fit_and_each_can_be_found_and_observed(page, tmp_path, width):
     net = bn.random_network(70, seed=1)
-    (tmp_path / "wide.html").write_text(explorer_html(Beliefs(net)), encoding="utf-8-sig")
+    (tmp_path / "wide.html").write_text(explorer_html(ExplorerView(net)), encoding="utf-8-sig")
     page.set_viewport_size({"width": width, "height": 800})
     page.goto((tmp_path / "wide.html").as_uri())
     expect(page.locator(".board")).to_be_in_viewport(ratio=0.99)

@@ -20,9 +20,9 @@ from statsmodels.formula.api import wls
 from statsmodels.regression.linear_model import WLS
 
 import bayesnb as bn
-from bayesnb.engine.base.blas import steady_arithmetic
+from bayesnb.engine.base.blas import single_threaded_blas
 from bayesnb.engine.formula.model_matrix import read_design
-from bayesnb.engine.numerics.qr import triangle
+from bayesnb.engine.numerics.qr import qr_r
 
 
 def simulated(n=60, seed=0):
@@ -322,7 +322,7 @@ WIDE = ["g + a", "0 + g", "g * a + C(k)", "a:g:C(k) + b", "C(g, contr.sum) + a",
 
 
 @pytest.mark.parametrize("right", WIDE)
-@steady_arithmetic()
+@single_threaded_blas()
 def test_many_levels_equal_the_whole_matrix(right):
     frame = simulated(1500).assign(g=[f"g{i % 97:02}" for i in range(1500)])
     frame.loc[::50, "w"] = 0
@@ -346,7 +346,7 @@ def test_the_triangle_keeps_its_digits_by_either_route(shift, likeness, unit, we
     rows *= np.exp(c)[:, None] ** weighted
     exact = np.linalg.qr(rows, "r").diagonal()
     slack = 1e-11 + 1e-15 * 10.0 ** (shift + likeness)
-    np.testing.assert_allclose(triangle(rows).diagonal(), abs(exact), rtol=slack)
+    np.testing.assert_allclose(qr_r(rows).diagonal(), abs(exact), rtol=slack)
 
 
 def test_the_number_of_threads_changes_no_digit(monkeypatch):
@@ -425,7 +425,7 @@ def test_a_wide_triangle_among_rows_of_zeros(spoilt):
     upper[3] *= -1
     upper[150, 7] = spoilt
     rows = np.insert(upper, [1, 200], 0, axis=0)
-    np.testing.assert_allclose(triangle(rows), np.linalg.cholesky(rows.T @ rows).T, atol=1e-11)
+    np.testing.assert_allclose(qr_r(rows), np.linalg.cholesky(rows.T @ rows).T, atol=1e-11)
 
 
 @pytest.mark.parametrize("term", ["g", "C(g)", "C(`the g`, contr.sum)", "C(Q('the g'))"])

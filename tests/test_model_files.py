@@ -18,7 +18,7 @@ from bayesnb.engine.data.variables import Variables
 from bayesnb.engine.formats.common import declared
 from bayesnb.engine.formats.xml_text import parse_xml
 from bayesnb.engine.graph.dag import Graph
-from bayesnb.engine.nodes.categorical import Tables
+from bayesnb.engine.nodes.categorical import CPTs
 
 SUFFIXES = [".bif", ".xmlbif", ".net", ".xdsl", ".json"]
 MUTATIONS = int(os.environ.get("BAYESNB_MUTATIONS", 300))
@@ -31,7 +31,7 @@ def network(names, states, seed=0):
     rng = np.random.default_rng(seed)
     tables = [rng.dirichlet(np.ones(k), rows) for rows, k in [(b * c, a), (1, b), (1, c)]]
     graph = Graph.from_parents(names, [(2, 1), (), ()])
-    return bn.DiscreteNetwork(Tables(variables, graph, tuple(tables)))
+    return bn.DiscreteNetwork(CPTs(variables, graph, tuple(tables)))
 
 
 AWKWARD = network(
@@ -196,7 +196,7 @@ def test_every_digit_of_a_tiny_probability_survives(tmp_path, suffix):
     tiny = np.array([5e-324, 1e-300, 1e-7, 1e-5, 1 / 3, 0])
     variables = Variables(("A", "B"), (tuple("abcdef"), ("yes", "no")))
     tables = np.full((1, 6), 1 / 6), np.asfortranarray(np.column_stack([tiny, 1 - tiny]))
-    net = bn.DiscreteNetwork(Tables(variables, Graph([("A", "B")]), tables))
+    net = bn.DiscreteNetwork(CPTs(variables, Graph([("A", "B")]), tables))
     net.save(tmp_path / f"model{suffix}")
     assert_same(net, bn.load(tmp_path / f"model{suffix}"))
 

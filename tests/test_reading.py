@@ -444,7 +444,7 @@ def test_a_file_of_repeated_labels_is_held_longer(write, monkeypatch):
     monkeypatch.setattr(reading, "HELD_CELLS", 2000)
     for row, remote in [("yes,no\n", False), ("1,2\n", True), ("1.5,NA\n", True)]:
         path = write("a,b\n" + row * 5000)
-        assert reading.open_frames(path, sheets.Options(), compact=True).remote == remote
+        assert reading.open_frames(path, sheets.ReadOptions(), compact=True).remote == remote
 
 
 def test_row_numbers_as_r_writes_them():

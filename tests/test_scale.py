@@ -92,7 +92,11 @@ def spread(request, tmp_path, monkeypatch):
 def passes(monkeypatch):
     """Grows by one for each pass over data that is not in memory."""
     made = []
-    ways = (partitions.Spread, "reduce"), (partitions.Streamed, "reduce"), (Guessing, "_survey")
+    ways = (
+        (partitions.Distributed, "reduce"),
+        (partitions.Streamed, "reduce"),
+        (Guessing, "_survey"),
+    )
     for kind, name in ways:
         one_pass = getattr(kind, name)
 
@@ -288,7 +292,7 @@ def test_a_worker_is_lost_in_a_pass(client, tmp_path):
 
 def test_a_worker_is_lost_with_the_parts_that_it_holds(client, passes, monkeypatch):
     client.wait_for_workers(2)
-    reduce, lost = partitions.Spread.reduce, []
+    reduce, lost = partitions.Distributed.reduce, []
 
     def losing(self, statistic, merge):
         if len(passes) == 2 and not lost:  # the census and one pass of the search are done
@@ -296,7 +300,7 @@ def test_a_worker_is_lost_with_the_parts_that_it_holds(client, passes, monkeypat
             client.run(lambda: os._exit(1), workers=lost, on_error="ignore")
         return reduce(self, statistic, merge)
 
-    monkeypatch.setattr(partitions.Spread, "reduce", losing)
+    monkeypatch.setattr(partitions.Distributed, "reduce", losing)
     assert_same_network(
         bn.learn(on_cluster(TABLE[DISCRETE]), nodes="conjugate"),
         bn.learn(TABLE[DISCRETE], nodes="conjugate"),

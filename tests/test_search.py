@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import bayesnb as bn
-from bayesnb.engine.data.dataset import Coded
+from bayesnb.engine.data.dataset import Dataset
 from bayesnb.engine.data.variables import Variables
 from bayesnb.engine.graph.dag import Graph, padded
 from bayesnb.engine.io.sources import as_source
-from bayesnb.engine.nodes.categorical import Tables
+from bayesnb.engine.nodes.categorical import CPTs
 from bayesnb.engine.statistics import counts
 from bayesnb.engine.structure import bde_terms as set_terms
 from bayesnb.engine.structure import candidates, regrowing, set_memory
@@ -114,7 +114,7 @@ def test_any_batch_of_families_follows_equation_19(seed, rows, precision):
     variables = Variables(tuple(range(7)), tuple(tuple(range(size)) for size in sizes))
     columns = tuple((size * rng.random(rows) ** 3).astype(np.int16) for size in sizes)
     kinds = None, rng.integers(1, 70, rows) * 1.0, rng.choice([1, 0.2], rows), rng.random(rows)
-    coded = Coded(variables, columns, kinds[seed % 4])
+    coded = Dataset(variables, columns, kinds[seed % 4])
     families = [rng.permutation(7)[: rng.integers(1, 8)].tolist() for _ in range(2 + seed % 11)]
     families += [families[0][:-1] + [v] for v in range(7) if v not in families[0]]
     found = BDe(coded, precision)(
@@ -431,9 +431,7 @@ def random_graph_and_tables(n, seed):
     order, size = rng.permutation(n).tolist(), variables.sizes[0]
     parents = [[p for p in order[: order.index(v)] if rng.random() < 2.5 / n] for v in range(n)]
     tables = tuple(rng.dirichlet(np.ones(size), size ** len(own)) for own in parents)
-    return bn.DiscreteNetwork(
-        Tables(variables, Graph.from_parents(variables.names, parents), tables)
-    )
+    return bn.DiscreteNetwork(CPTs(variables, Graph.from_parents(variables.names, parents), tables))
 
 
 def test_arcs_given_ninety_percent_are_true_about_that_often():

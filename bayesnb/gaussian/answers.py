@@ -29,13 +29,13 @@ from ..engine.clg.enumeration import MAX_BRANCHES, Branches, best_states, branch
 from ..engine.clg.relevance import equations, to_try
 from ..engine.clg.sampling import completed, run_forward, simulated
 from ..engine.clg.shared_branches import Scopes, answers_under, asking
-from ..engine.data.dataset import GAP, Coded, as_rows
+from ..engine.data.dataset import GAP, Dataset, as_rows
 from ..engine.data.variables import Label, Variables
 from ..engine.graph.dag import reachable
 from ..engine.junction.forward_sampling import MAX_SAMPLE_CELLS
 from ..engine.junction.tree import Likelihood
 from ..engine.nodes.categorical import configurations
-from ..engine.nodes.linear_gaussian import Linear, configuration, position
+from ..engine.nodes.linear_gaussian import CLGParameters, configuration, position
 from ..engine.nodes.settings import Setting, setting_row
 from ..engine.numerics.normal_mixtures import NormalMixture
 from ..engine.numerics.quantiles import equal_tailed
@@ -56,7 +56,7 @@ class Case(NamedTuple):
         "The positions of the variables whose values are not known."
         return np.flatnonzero(np.isnan(self.x)).tolist()
 
-    def ancestors(self, network: Linear, scopes: Scopes) -> set[int]:
+    def ancestors(self, network: CLGParameters, scopes: Scopes) -> set[int]:
         "The nodes that bear on `scopes`: these, those with evidence, and all their ancestors."
         named = [i for scope in (*scopes, *(scope for scope, _ in self.soft)) for i in scope]
         known = np.flatnonzero(~np.isnan(self.x)).tolist()
@@ -96,14 +96,16 @@ def report_sampling(block: Branches) -> None:
             notice(f"{message}, and has a standard error.")
 
 
-def log_evidence(network: Linear, case: Case, seed: Any = 0) -> float:
+def log_evidence(network: CLGParameters, case: Case, seed: Any = 0) -> float:
     "The log density of all that is known about `case`."
     (block,) = branches(network, case.x, most=MAX_BRANCHES, given=case.soft, seed=seed)
     report_sampling(block)
     return float(block.log_probability[0])
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #d24a10d2
-def solve(network: Linear, case: Case, wanted: Sequence[int] = (), **options: Any) -> Branches:
+def solve(
+    network: CLGParameters, case: Case, wanted: Sequence[int] = (), **options: Any
+) -> Branches:
     "The branches of `case`, which must be possible. `options` are those of `branches`."
     (block,) = branches(network, case.x, wanted, most=MAX_BRANCHES, given=case.soft, **options)
     if block.log_probability[0] == -np.inf:
@@ -116,7 +118,7 @@ def solve(network: Linear, case: Case, wanted: Sequence[int] = (), **options: An
 
 
 def joint_moments(
-    network: Linear, case: Case, nodes: Sequence[int], seed: Any = 0
+    network: CLGParameters, case: Case, nodes: Sequence[int], seed: Any = 0
 ) -> tuple[pd.Series, pd.DataFrame]:
     "The mean and the covariance matrix of the continuous `nodes`."
     mean, covariance = solve(network, case, nodes, want="roots", seed=seed).normal(nodes)
@@ -124,14 +126,16 @@ def joint_moments(
     return pd.Series(mean[0], names, name="mean"), pd.DataFrame(covariance[0], names, names)
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #00007ecc
-def mixture(network: Linear, block: Branches, i: int) -> NormalMixture:
+def mixture(network: CLGParameters, block: Branches, i: int) -> NormalMixture:
     "The belief about the continuous node `i`: its Normal in each branch, with the branch's weight."
     means, sds = block.solved.x[i], np.sqrt(block.solved.variances[i])
     error = block.error(means).item()
     return NormalMixture.of(network.variables.names[i], block.weights, means, sds, error)
 
 
-def probabilities(network: Linear, block: Branches, scope: Sequence[int], each: Any) -> pd.Series:
+def probabilities(
+    network: CLGParameters, block: Branches, scope: Sequence[int], each: Any
+) -> pd.Series:
     "The belief about the discrete nodes `scope`: the average of `each` branch's posterior."
     index = configurations(network.variables, scope)
     answer = pd.Series(block.average(each)[0], index, name="probability")
@@ -141,7 +145,7 @@ def probabilities(network: Linear, block: Branches, scope: Sequence[int], each: 
     return answer
 
 
-def query(network: Linear, scope: Sequence[int], case: Case, seed: Any = 0) -> Any:
+def query(network: CLGParameters, scope: Sequence[int], case: Case, seed: Any = 0) -> Any:
     "The belief about one continuous node, or about the joint state of the discrete nodes `scope`."
     if is_measurement(network.variables, scope):
         return mixture(network, solve(network, case, scope, want="variances", seed=seed), scope[0])
@@ -169,7 +173,7 @@ def read_measurements(variables: Variables, targets: Any, case: Case) -> list[in
     return [position(variables, name, False, "Use `query`.") for name in names]
 
 
-def _batches(network: Linear, case: Case, scopes: Scopes, few: int) -> list[Scopes]:
+def _batches(network: CLGParameters, case: Case, scopes: Scopes, few: int) -> list[Scopes]:
     "`scopes` together, if their branches are not too many; else those with `few` each alone."
 
     def count(some: Scopes) -> float:
@@ -185,7 +189,7 @@ def _batches(network: Linear, case: Case, scopes: Scopes, few: int) -> list[Scop
     return [batch for batch in (*([s] for s in alone), categories, rest) if batch]
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #a570f57b
-def marginals(network: Linear, case: Case, seed: Any = 0) -> dict[Label, Any]:
+def marginals(network: CLGParameters, case: Case, seed: Any = 0) -> dict[Label, Any]:
     "The belief about each unobserved variable, by name."
     found: dict[int, Any] = {}
     for batch in _batches(network, case, [(i,) for i in case.unknown], MAX_BRANCHES):
@@ -198,7 +202,7 @@ def marginals(network: Linear, case: Case, seed: Any = 0) -> dict[Label, Any]:
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #808d79f1
 def most_probable(
-    network: Linear, case: Case, among: Any = None, seed: Any = 0
+    network: CLGParameters, case: Case, among: Any = None, seed: Any = 0
 ) -> dict[Label, Any]:
     "By name, the best states of the categories `among`, or of all, and then the means."
     x, variables, nodes = case.x.copy(), network.variables, among or case.unknown
@@ -218,7 +222,7 @@ def _check_size(n: int, variables: int, instead: str) -> None:
     check_limit("sampled cells", n * variables, MAX_SAMPLE_CELLS // 8, instead)
 
 
-def sample(network: Linear, case: Case, n: int, seed: Any = 0) -> Coded:
+def sample(network: CLGParameters, case: Case, n: int, seed: Any = 0) -> Dataset:
     "`n` independent draws of all the nodes given `case`."
     n, rng = check_count("n", n), generator(seed)
     _check_size(n, len(case.x), "Draw several smaller samples with different seeds.")
@@ -229,7 +233,7 @@ def sample(network: Linear, case: Case, n: int, seed: Any = 0) -> Coded:
     return as_rows(network.variables, run_forward(network, x, rng))
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #929acf1c
-def intervened(network: Linear, settings: Mapping[int, Setting]) -> Linear:
+def intervened(network: CLGParameters, settings: Mapping[int, Setting]) -> CLGParameters:
     "The network in which each node `i` in `settings` is set to that value or distribution."
     if not settings:
         return network
@@ -237,13 +241,17 @@ def intervened(network: Linear, settings: Mapping[int, Setting]) -> Linear:
     for i, value in settings.items():
         row = setting_row(network.variables.sizes[i], value)
         parameters[i] = np.broadcast_to(row, (*parameters[i].shape[:-2], *row.shape))
-    return Linear(network.variables, severed(network.graph, settings), tuple(parameters))
+    return CLGParameters(network.variables, severed(network.graph, settings), tuple(parameters))
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #84ce1697
 def credible(
-    network: Linear, draw: Callable[[np.random.Generator, Collection[int]], Linear], case: Case,
-    scopes: Scopes, level: float, seed: Any,
-) -> dict[str, np.ndarray]:  # fmt: skip
+    network: CLGParameters,
+    draw: Callable[[np.random.Generator, Collection[int]], CLGParameters],
+    case: Case,
+    scopes: Scopes,
+    level: float,
+    seed: Any,
+) -> dict[str, np.ndarray]:
     "The mean and the interval of the answers to `scopes`. `draw` gives draws of some nodes."
     rng = generator(seed)
     found: dict[tuple[int, ...], np.ndarray] = {}
@@ -259,7 +267,7 @@ def credible(
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #f6164e1a
 def estimate(
-    network: Linear, scope: tuple[int, ...], case: Case, draws: int, seed: Any = 0
+    network: CLGParameters, scope: tuple[int, ...], case: Case, draws: int, seed: Any = 0
 ) -> pd.DataFrame:
     "A measurement's mean or the probabilities of `scope`, with standard errors."
     variables, nodes = network.variables, case.ancestors(network, [scope])

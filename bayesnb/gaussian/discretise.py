@@ -19,10 +19,10 @@ from scipy.special import gammaln
 
 from ..engine.base.errors import InputError, check_choice, check_count, check_limit
 from ..engine.base.parallel import progress
-from ..engine.data.dataset import GAP, Coded
+from ..engine.data.dataset import GAP, Dataset
 from ..engine.data.encoding import for_columns
 from ..engine.data.variables import Label, Labels, Variables, names_of
-from ..engine.io.conventions import Conventions
+from ..engine.io.conventions import StoredOptions
 from ..engine.io.options import as_list, is_file
 from ..engine.io.sources import as_frame, as_frames, as_source, map_coded
 
@@ -127,7 +127,7 @@ def _checked(name: Label, cuts: Any) -> tuple[float, ...]:
     raise InputError(f"The cuts of {name!r} must be a list of rising finite numbers, not {cuts!r}.")
 
 
-def _cut(cuts: Mapping[Label, Sequence[float]], rows: Coded, frame: pd.DataFrame) -> pd.DataFrame:
+def _cut(cuts: Mapping[Label, Sequence[float]], rows: Dataset, frame: pd.DataFrame) -> pd.DataFrame:
     "A copy of `frame` with the ranges of its columns `rows`, which are in the order of `cuts`."
     pairs = list(zip(rows.columns, cuts.values(), strict=True))
     labels = pd.Index([label for each in cuts.values() for label in _labels(each)])
@@ -176,7 +176,7 @@ def _check_bins(bins: int | None, method: str, target: Any) -> int:
 class Discretiser:
     "Turns measurements into ranges. `cuts` maps the name of each column to its rising cuts."
 
-    conventions = Conventions()  # what marked a gap in the data that it was fitted to
+    conventions = StoredOptions()  # what marked a gap in the data that it was fitted to
 
     def __init__(self, cuts: Mapping[Label, Any]) -> None:
         if not isinstance(cuts, Mapping) or not cuts:

@@ -20,9 +20,15 @@ from ..engine.data.variables import Variables
 from ..engine.graph.dag import Graph
 from ..engine.nodes import dirichlet as discrete
 from ..engine.nodes import reshaping
-from ..engine.nodes.linear_gaussian import Family, Linear, check_arcs, discrete_part, families
-from ..engine.nodes.mixed_posterior import AMPLE, MixedPosterior, borrowed, widened
-from ..engine.nodes.normal_wishart import Arrangement, Stack, Statistics, summarised
+from bayesnb.engine.nodes.linear_gaussian import (
+    CLGFamily,
+    CLGParameters,
+    check_arcs,
+    discrete_part,
+    families,
+)
+from ..engine.nodes.mixed_posterior import AMPLE, CLGPosterior, borrowed, widened
+from ..engine.nodes.normal_wishart import Arrangement, CLGStatistics, Stack, summarised
 from ..engine.statistics.moments import Moments, centre_and_scale, run_starts, units
 from bayesnb.gaussian.priors import (
     check_wishart_precision,
@@ -36,7 +42,7 @@ from .wishart import NormalWishart, marginal
 from ..networks import estimation
 
 # %% ../../nbs/5_gaussian/06_fitting.ipynb #bcd9522f
-def available(graph: Graph, source: Source) -> Statistics:
+def available(graph: Graph, source: Source) -> CLGStatistics:
     "The statistics of each family, from the rows of `source` that show all of it, in one pass."
     check_arcs(source.variables, graph)
     arrangement = Arrangement(families(source.variables, graph))
@@ -50,7 +56,11 @@ def as_sample(prior: NormalWishart, groups: int) -> Moments:
 
 
 def network_priors(
-    network: Linear, variables: Variables, kin: Sequence[Family], precision: float, excess: float
+    network: CLGParameters,
+    variables: Variables,
+    kin: Sequence[CLGFamily],
+    precision: float,
+    excess: float,
 ) -> Iterator[Moments]:
     "The priors that predict as `network` does, for families with the same discrete parents."
     parents, real = kin[0].discrete, sorted({i for family in kin for i in family.real})
@@ -84,7 +94,7 @@ def default_priors(
     return Moments(priors.alpha_mu, priors.nu, priors.T)
 
 # %% ../../nbs/5_gaussian/06_fitting.ipynb #c5897265
-def _units(source: Source, seen: Statistics) -> np.ndarray:
+def _units(source: Source, seen: CLGStatistics) -> np.ndarray:
     "The centre and the scale of each variable. Without gaps, the statistics `seen` hold them."
     variables, found = source.variables, np.ones((2, len(source.variables)))
     if source.gaps.any():
@@ -98,18 +108,18 @@ def _units(source: Source, seen: Statistics) -> np.ndarray:
 
 
 def _default_prior(
-    origins: np.ndarray, precision: float, excess: float, seen: Statistics, vague: bool
-) -> Statistics:
+    origins: np.ndarray, precision: float, excess: float, seen: CLGStatistics, vague: bool
+) -> CLGStatistics:
     "The default prior of every node, for data with the statistics `seen`."
     pairs = zip(seen.stacked, seen.arrangement.stacks, strict=True)
     stacked = [default_priors(origins, precision, excess, data, vague, s) for data, s in pairs]
     tables = [np.full(each.shape, max(precision, 1e-250) / each.size) for each in seen.tables]
-    return Statistics(seen.arrangement, tables, stacked)
+    return CLGStatistics(seen.arrangement, tables, stacked)
 
 
 def _network_prior(
-    network: Linear, variables: Variables, graph: Graph, precision: float, excess: float
-) -> Statistics:
+    network: CLGParameters, variables: Variables, graph: Graph, precision: float, excess: float
+) -> CLGStatistics:
     "The prior of every node that predicts as `network` does."
     real, kin = variables.continuous, families(variables, graph)
     tables = prior_tables(network, variables)
@@ -125,7 +135,7 @@ def _network_prior(
 def before_data(
     variables: Variables, graph: Graph, precision: float = 1, prior: Any = None,
     wishart_precision: float | None = None, source: Any = None, seen: Any = None,
-) -> MixedPosterior:  # fmt: skip
+) -> CLGPosterior:  # fmt: skip
     "The belief before any case. The default prior is set by `source` and its statistics, `seen`."
     precision, network = check_positive("precision", precision), check_prior(prior)
     n = len(variables.continuous)
@@ -137,13 +147,13 @@ def before_data(
         priors = _network_prior(network, variables, graph, precision, excess)
     nothing = priors.arrangement.zeros()
     tallies = [discrete.complete_tally(each) for each in nothing.tables]
-    return MixedPosterior(
+    return CLGPosterior(
         variables, graph, precision, excess, origins, priors, nothing, 0.0,
         np.zeros(len(variables)), tallies, vague=vague,
     )  # fmt: skip
 
 # %% ../../nbs/5_gaussian/06_fitting.ipynb #f65dd4bf
-def with_precision(network: Linear, precision: float, alpha_w: float | None) -> MixedPosterior:
+def with_precision(network: CLGParameters, precision: float, alpha_w: float | None) -> CLGPosterior:
     "`network` as a prior worth `precision` cases. By default its slopes are worth as many."
     variables = network.variables
     for i in network.fixed:
@@ -154,7 +164,7 @@ def with_precision(network: Linear, precision: float, alpha_w: float | None) -> 
     return before_data(variables, network.graph, precision, network, alpha_w)
 
 # %% ../../nbs/5_gaussian/06_fitting.ipynb #a99f8dd8
-def with_states(posterior: MixedPosterior, variables: Variables) -> MixedPosterior:
+def with_states(posterior: CLGPosterior, variables: Variables) -> CLGPosterior:
     "`posterior` over `variables`, whose states are the old ones followed by any new ones."
     old, origins, graph = posterior.variables, posterior.units, posterior.graph
     if not len(grown := np.flatnonzero(variables.sizes != old.sizes)):
@@ -169,7 +179,7 @@ def with_states(posterior: MixedPosterior, variables: Variables) -> MixedPosteri
     worth, spread = (posterior.precision, posterior.excess), partial(widened, old, variables)
     fresh = _default_prior(origins, *worth, wider.zeros(), posterior.vague)
     counts, tallies = tuple(each.complete for each in posterior.tallies), tuple(posterior.tallies)
-    tables = discrete.Posterior(*discrete_part(old, graph), 1, None, counts, tallies=tallies)
+    tables = discrete.DirichletTables(*discrete_part(old, graph), 1, None, counts, tallies=tallies)
     return replace(
         posterior,
         variables=variables,

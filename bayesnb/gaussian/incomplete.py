@@ -35,15 +35,15 @@ from bayesnb.engine.clg.sampling import (
     completed_statistics,
     with_gaps,
 )
-from ..engine.data.dataset import GAP, Coded, Source, as_cases, case_configuration, mapped
+from ..engine.data.dataset import GAP, Dataset, Source, as_cases, case_configuration, mapped
 from ..engine.graph.dag import Graph
 from ..engine.missing.bounds import tallies
 from ..engine.missing.completed_data import Filler
 from ..engine.missing.expected_counts import weights_of
-from ..engine.nodes.dirichlet import Report, Tally, complete_tally
-from ..engine.nodes.linear_gaussian import Linear, discrete_columns, discrete_part
-from ..engine.nodes.mixed_posterior import MixedPosterior
-from ..engine.nodes.normal_wishart import Statistics, added, arrays_of
+from ..engine.nodes.dirichlet import IncompleteCounts, Report, complete_tally
+from ..engine.nodes.linear_gaussian import CLGParameters, discrete_columns, discrete_part
+from ..engine.nodes.mixed_posterior import CLGPosterior
+from ..engine.nodes.normal_wishart import CLGStatistics, added, arrays_of
 from bayesnb.engine.statistics.moments import (
     Moments,
     centre_and_scale,
@@ -73,7 +73,7 @@ def expected_moments(
     return Moments(found.count, found.mean, found.scatter + doubt)
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #91b1d0a2
-def e_step(posterior: MixedPosterior, network: Linear, seed: int, rows: Coded) -> list[Any]:
+def e_step(posterior: CLGPosterior, network: CLGParameters, seed: int, rows: Dataset) -> list[Any]:
     "The expected statistics of those `rows` that have gaps, and their log likelihood."
     rows, arrangement, total = with_gaps(rows), posterior.arrangement, None
     every = weights_of(rows)
@@ -85,12 +85,12 @@ def e_step(posterior: MixedPosterior, network: Linear, seed: int, rows: Coded) -
         counts = summed(network, *given, weights=weights, counts="informative").counts
         expected = partial(expected_moments, block, rows.variables.sizes, weights)
         stacked = [end_to_end([expected(*each) for each in s.passes]) for s in arrangement.stacks]
-        found = [Statistics(arrangement, list(counts), stacked), cases @ block.log_probability]
+        found = [CLGStatistics(arrangement, list(counts), stacked), cases @ block.log_probability]
         total = added(total, found) if total else found
     return total or [arrangement.zeros(), 0.0]
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #fcf22fc4
-def m_step(known: MixedPosterior, expected: Statistics) -> tuple[Linear, float]:
+def m_step(known: CLGPosterior, expected: CLGStatistics) -> tuple[CLGParameters, float]:
     "The best network for `known` plus `expected`, and its log density under `known` alone."
     found, log_density, sure = {}, 0.0, known.prior + known.statistics
     for i in known.arrangement.discrete:
@@ -106,12 +106,19 @@ def m_step(known: MixedPosterior, expected: Statistics) -> tuple[Linear, float]:
         squares += before.count * ((u * before.mean).sum(axis=1) - rows[:, 0]) ** 2
         log_density -= (power * np.log(v) + squares / v).sum() / 2
         found |= stack.equations(rows)
-    return Linear(known.variables, known.graph, tuple(found[i] for i in sorted(found))), log_density
+    return CLGParameters(
+        known.variables, known.graph, tuple(found[i] for i in sorted(found))
+    ), log_density
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #274fe37b
 def em(
-    known: MixedPosterior, source: Source, start: Linear, seed: int, most: int, tolerance: float
-) -> tuple[Statistics, Report]:
+    known: CLGPosterior,
+    source: Source,
+    start: CLGParameters,
+    seed: int,
+    most: int,
+    tolerance: float,
+) -> tuple[CLGStatistics, Report]:
     "The expected statistics of the rows with gaps, once a round gains less than `tolerance`."
     trace: list[float] = []
     network, log_density = start, -math.inf
@@ -147,7 +154,7 @@ def _allowance(gaps: np.ndarray, cases: float) -> float:
 
 
 def _return_trace(
-    known: MixedPosterior, source: Source, expected: Statistics, seed: int
+    known: CLGPosterior, source: Source, expected: CLGStatistics, seed: int
 ) -> Sequence[float]:
     "The first rounds of EM from a draw of the posterior that takes `expected` as observed."
     near = replace(known, statistics=known.statistics + expected, completions=None)
@@ -156,8 +163,13 @@ def _return_trace(
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #dc98d802
 def completions(
-    known: MixedPosterior, source: Source, expected: Statistics, chains: int, sweeps: int, seed: int
-) -> Statistics:
+    known: CLGPosterior,
+    source: Source,
+    expected: CLGStatistics,
+    chains: int,
+    sweeps: int,
+    seed: int,
+) -> CLGStatistics:
     "The statistics of `chains` completions of all the data, each after `sweeps` sweeps."
     rng, before = generator(seed), known.completions or known.statistics.as_set()
     sets = before + expected
@@ -168,7 +180,7 @@ def completions(
     return sets
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #e71211fa
-def _with(posterior: MixedPosterior, statistics: Statistics, **changes: Any) -> MixedPosterior:
+def _with(posterior: CLGPosterior, statistics: CLGStatistics, **changes: Any) -> CLGPosterior:
     "`posterior` with `statistics` added to its own and to each completion's, and other `changes`."
     sets = posterior.completions and posterior.completions + statistics
     statistics = posterior.statistics + statistics if posterior.cases else statistics
@@ -176,33 +188,35 @@ def _with(posterior: MixedPosterior, statistics: Statistics, **changes: Any) -> 
     return replace(posterior, **changes)
 
 
-def _apart(posterior: MixedPosterior, source: Source) -> tuple[MixedPosterior, Source]:
+def _apart(posterior: CLGPosterior, source: Source) -> tuple[CLGPosterior, Source]:
     "`posterior` after the complete rows of `source`, and a source that holds the other rows."
     whole = available(posterior.graph, mapped(source, partial(with_gaps, gappy=False)))
     return _with(posterior, whole), mapped(source, with_gaps)
 
 
-def _tallies(posterior: MixedPosterior, source: Source, seen: Statistics) -> list[Tally]:
+def _tallies(
+    posterior: CLGPosterior, source: Source, seen: CLGStatistics
+) -> list[IncompleteCounts]:
     "The tallies behind the bounds of the discrete nodes, with those of `source` added."
     more = [complete_tally(each) for each in seen.tables]
     if source.gaps[source.variables.sizes > 0].any():
         parents = discrete_part(source.variables, posterior.graph)[1].parent_ids
         more = tallies(discrete_columns(source), [(*some, i) for i, some in enumerate(parents)])
     pairs = zip(posterior.tallies, more, strict=True)
-    return [Tally(*added(*each)) for each in pairs] if posterior.cases else more
+    return [IncompleteCounts(*added(*each)) for each in pairs] if posterior.cases else more
 
 
-def _random_start(guess: MixedPosterior, rng: np.random.Generator) -> Linear:
+def _random_start(guess: CLGPosterior, rng: np.random.Generator) -> CLGParameters:
     "Parameters drawn from `guess`, with tables kept away from 0 and 1."
     softened = replace(guess.prior, tables=[each + 2 for each in guess.prior.tables])
     return draw_networks(replace(guess, prior=softened, completions=None), 1, rng).at(0)
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #cc46a44e
 def learned(
-    posterior: MixedPosterior, source: Source, seen: Statistics, *, missing: str = "em",
+    posterior: CLGPosterior, source: Source, seen: CLGStatistics, *, missing: str = "em",
     seed: Any = 0, restarts: int | None = None, max_iterations: int = 1000, tolerance: float = 1e-4,
     chains: int | None = None, sweeps: int | None = None, **unknown: Any,
-) -> MixedPosterior:  # fmt: skip
+) -> CLGPosterior:  # fmt: skip
     "`posterior` after the rows of `source`, whose `available` statistics are `seen`."
     check_options(unknown, _OPTIONS)
     tallied, key = _tallies(posterior, source, seen), stream_key(seed)
@@ -254,30 +268,30 @@ def check_missing(missing: str) -> None:
 def fit_mixed(
     graph: Graph, source: Source, precision: float = 1, prior: Any = None,
     wishart_precision: float | None = None, **options: Any,
-) -> MixedPosterior:  # fmt: skip
+) -> CLGPosterior:  # fmt: skip
     "The posterior of `graph`'s parameters given `source`. `options` are those of `learned`."
     seen = available(graph, source)
     before = before_data(source.variables, graph, precision, prior, wishart_precision, source, seen)
     return learned(before, source, seen if prior is None else _finite(source, seen), **options)
 
 
-def update_mixed(posterior: MixedPosterior, source: Source, **options: Any) -> MixedPosterior:
+def update_mixed(posterior: CLGPosterior, source: Source, **options: Any) -> CLGPosterior:
     "`posterior` after further rows. Where either has gaps, this is close to one fit but not equal."
     seen = _finite(source, available(posterior.graph, source))
     return learned(with_states(posterior, source.variables), source, seen, **options)
 
 
-def _finite(source: Source, seen: Statistics) -> Statistics:
+def _finite(source: Source, seen: CLGStatistics) -> CLGStatistics:
     if not all(np.isfinite(array).all() for each in seen.stacked for array in arrays_of(each)):
         centre_and_scale(source)  # refuses the column that is to blame
     return seen
 
 # %% ../../nbs/5_gaussian/10_gaps.ipynb #98c057de
-def _complete_alike(network: Linear, rows: Coded) -> Coded:
+def _complete_alike(network: CLGParameters, rows: Dataset) -> Dataset:
     return complete(network, rows, generator(0))
 
 
-def quick_fit(priors: dict[str, Any], graph: Graph, source: Source, previous: Any) -> Linear:
+def quick_fit(priors: dict[str, Any], graph: Graph, source: Source, previous: Any) -> CLGParameters:
     "A few rounds of EM for `graph`, from the gaps as the `previous` network would fill them."
     seen = available(graph, source)
     before = before_data(source.variables, graph, **priors, source=source, seen=seen)
@@ -287,7 +301,9 @@ def quick_fit(priors: dict[str, Any], graph: Graph, source: Source, previous: An
     return m_step(known, em(known, rows, m_step(before, seen)[0], 0, 4, 0.1)[0])[0]
 
 
-def _complete_steadily(values: dict[int, float], network: Linear, rows: Coded, rng: Any) -> Coded:
+def _complete_steadily(
+    values: dict[int, float], network: CLGParameters, rows: Dataset, rng: Any
+) -> Dataset:
     "`complete`, but constant columns keep their `values`: noise drawn there would attract arcs."
     filled = complete(network, rows, rng)
     columns = dict(enumerate(filled.columns))

@@ -10,10 +10,10 @@ import numpy as np
 
 from ..engine.data.variables import Variables
 from ..engine.graph.dag import Graph
-from ..engine.nodes.linear_gaussian import Linear
+from ..engine.nodes.linear_gaussian import CLGParameters
 
 # %% ../../nbs/5_gaussian/01_linear_networks.ipynb #e6453790
-def joint_normal(network: Linear) -> tuple[np.ndarray, np.ndarray]:
+def joint_normal(network: CLGParameters) -> tuple[np.ndarray, np.ndarray]:
     "The mean and the covariance matrix of a network whose nodes are all continuous."
     n = len(network.variables)
     mean, covariance = np.zeros(n), np.zeros((n, n))
@@ -26,7 +26,7 @@ def joint_normal(network: Linear) -> tuple[np.ndarray, np.ndarray]:
     return mean, covariance
 
 # %% ../../nbs/5_gaussian/01_linear_networks.ipynb #01032cf8
-def precision_matrix(network: Linear) -> np.ndarray:
+def precision_matrix(network: CLGParameters) -> np.ndarray:
     "The inverse of the covariance matrix, by the recursion of Shachter and Kenley."
     precision = np.zeros((len(network.variables),) * 2)
     for i in network.graph.order:
@@ -44,8 +44,8 @@ def regression(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     return np.concatenate([intercept, slopes, upper[..., -1, -1:] ** 2], axis=-1)
 
 
-def from_normal(graph: Graph, mean: np.ndarray, covariance: np.ndarray) -> Linear:
+def from_normal(graph: Graph, mean: np.ndarray, covariance: np.ndarray) -> CLGParameters:
     "The network on `graph` in which each node has the regression on its parents of this Normal."
     families = [[*parents, i] for i, parents in enumerate(graph.parent_ids)]
     rows = tuple(regression(mean[f], covariance[np.ix_(f, f)])[None] for f in families)
-    return Linear(Variables(graph.nodes, (None,) * len(families)), graph, rows)
+    return CLGParameters(Variables(graph.nodes, (None,) * len(families)), graph, rows)

@@ -17,11 +17,11 @@ from scipy.special import chdtrc, chdtri, poch, stdtr, stdtrit
 from ..engine.base.errors import check_count, check_limit
 from ..engine.base.random import generator
 from ..engine.nodes.categorical import configurations
-from ..engine.nodes.dirichlet import MAX_DRAWN_CELLS, Layout
+from ..engine.nodes.dirichlet import MAX_DRAWN_CELLS, CellLayout
 from ..engine.nodes.equations import terms
-from ..engine.nodes.linear_gaussian import Linear
-from ..engine.nodes.mixed_posterior import MixedPosterior, borrowed
-from ..engine.nodes.normal_wishart import Arrangement, Stack, Statistics
+from ..engine.nodes.linear_gaussian import CLGParameters
+from ..engine.nodes.mixed_posterior import CLGPosterior, borrowed
+from ..engine.nodes.normal_wishart import Arrangement, CLGStatistics, Stack
 from ..engine.numerics.quantiles import equal_tailed, tails
 from ..engine.numerics.roots import first_true
 from ..engine.numerics.summaries import summary_frame
@@ -52,7 +52,7 @@ def belief(
 
 
 def _beliefs(
-    posterior: MixedPosterior, prior: Statistics, seen: Statistics
+    posterior: CLGPosterior, prior: CLGStatistics, seen: CLGStatistics
 ) -> Iterator[tuple[Stack, Moments, NormalWishart]]:
     "Each stack, with its part of `seen` and the belief after that."
     for k, stack in enumerate(prior.arrangement.stacks):
@@ -73,11 +73,11 @@ def draw_regression(belief: NormalWishart, rng: np.random.Generator, at: Any = .
 
 # %% ../../nbs/5_gaussian/07_parameters.ipynb #c25bf148
 def draw_networks(
-    posterior: MixedPosterior,
+    posterior: CLGPosterior,
     n: int,
     rng: np.random.Generator,
     nodes: Collection[int] | None = None,
-) -> Linear:
+) -> CLGParameters:
     "`n` draws of the parameters, along a first axis. Outside `nodes` they are mere placeholders."
     kin, prior = posterior.families, posterior.prior
     size = n * sum(each.shape[0] * each.shape[1] for each in kin)
@@ -90,11 +90,13 @@ def draw_networks(
         drawn = {i: np.broadcast_to(1 / f.shape[1], (n, *f.shape)) for i, f in enumerate(kin)}
     for i in prior.arrangement.discrete:
         counts = (prior[i] + sets[i])[at]
-        cells = Layout([kin[i].shape]).dirichlet(counts.reshape(n, -1), rng)
+        cells = CellLayout([kin[i].shape]).dirichlet(counts.reshape(n, -1), rng)
         drawn[i] = cells.reshape(counts.shape).clip(1e-300)  # rare, but never impossible
     for stack, _, after in _beliefs(posterior, prior, sets):
         drawn |= stack.equations(draw_regression(after, rng, at))
-    return Linear(posterior.variables, posterior.graph, tuple(drawn[i] for i in range(len(kin))))
+    return CLGParameters(
+        posterior.variables, posterior.graph, tuple(drawn[i] for i in range(len(kin)))
+    )
 
 # %% ../../nbs/5_gaussian/07_parameters.ipynb #9e85ec9a
 def _summary(means: Any, variances: Any, cdf: Any, ppf: Any, level: float) -> np.ndarray:
@@ -131,7 +133,7 @@ def _summaries(now: NormalWishart, level: float) -> np.ndarray:
     return np.concatenate([coefficients, sigma, variance], axis=-2)
 
 
-def summarise(posterior: MixedPosterior, i: int, level: float) -> np.ndarray:
+def summarise(posterior: CLGPosterior, i: int, level: float) -> np.ndarray:
     "Mean, sd, lower and upper for the intercept, slopes, σ and variance of each configuration."
     shared = posterior.families[i].shape[0] > 1 if posterior.vague else None
     after = partial(belief, posterior.prior[i], posterior.excess, shared=shared)
@@ -142,7 +144,7 @@ def summarise(posterior: MixedPosterior, i: int, level: float) -> np.ndarray:
 
 # %% ../../nbs/5_gaussian/07_parameters.ipynb #dcc40c34
 def coefficient_table(
-    network: Linear, posterior: MixedPosterior, i: int, level: float
+    network: CLGParameters, posterior: CLGPosterior, i: int, level: float
 ) -> pd.DataFrame:
     "`summarise`, indexed by the discrete parents' states and then by the term."
     variables, parents = network.variables, network.parents[i][0]
@@ -154,7 +156,7 @@ def coefficient_table(
     return summary_frame(mean, sd, lower, upper, index)
 
 
-def table_ends(posterior: MixedPosterior, i: int, level: float, draws: int, seed: Any) -> Any:
+def table_ends(posterior: CLGPosterior, i: int, level: float, draws: int, seed: Any) -> Any:
     "The ends of the interval of each entry in the discrete node `i`'s table: drawn, after gaps."
     if not posterior.completions:
         return beta_ends(posterior.counts(i), tails(level))
@@ -162,7 +164,7 @@ def table_ends(posterior: MixedPosterior, i: int, level: float, draws: int, seed
     return equal_tailed(drawn.parameters[i], level)
 
 # %% ../../nbs/5_gaussian/07_parameters.ipynb #17bd862f
-def predicting_network(posterior: MixedPosterior) -> Linear:
+def predicting_network(posterior: CLGPosterior) -> CLGParameters:
     "The network that predicts one new case."
     found: dict[int, np.ndarray] = {}
     for stack, data, after in _beliefs(posterior, posterior.prior, posterior.statistics):
@@ -172,4 +174,6 @@ def predicting_network(posterior: MixedPosterior) -> Linear:
         found |= stack.equations(rows)
     for i in posterior.arrangement.discrete:
         found[i] = (counts := posterior.counts(i)) / counts.sum(axis=1, keepdims=True)
-    return Linear(posterior.variables, posterior.graph, tuple(found[i] for i in sorted(found)))
+    return CLGParameters(
+        posterior.variables, posterior.graph, tuple(found[i] for i in sorted(found))
+    )

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.base.blas import steady_arithmetic
+from ..engine.base.blas import single_threaded_blas
 from ..engine.base.errors import InputError, check_positive
 from ..engine.statistics.moments import Moments, outer
 from .wishart import NormalWishart
@@ -49,7 +49,7 @@ def unexplained(scatter: np.ndarray, freedom: Any, scale: np.ndarray) -> np.ndar
         return np.ones(scatter.shape[:-1])
     standard = scatter / outer(scale) / np.maximum(left, 1)[..., None]
     ridge = 1e-14 * (1 + standard) * np.eye(n)  # keeps a copy of a column from being singular
-    with steady_arithmetic() if n > 64 else nullcontext():  # BLAS shares out only large matrices
+    with single_threaded_blas() if n > 64 else nullcontext():  # BLAS shares out only large matrices
         share = 1 / abs(np.linalg.inv(standard + ridge).diagonal(axis1=-2, axis2=-1))
     return np.where(left >= 3, share, 1)
 

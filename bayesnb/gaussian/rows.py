@@ -15,24 +15,24 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ..engine.base.parallel import in_threads, progress
+from ..engine.base.parallel import parallel_map, progress
 from ..engine.base.random import generator
 from ..engine.clg.conditioning import absent_columns, node_densities
 from ..engine.clg.enumeration import Branches, best_states, branches
-from ..engine.data.dataset import GAP, Coded, as_cases
+from ..engine.data.dataset import GAP, Dataset, as_cases
 from ..engine.data.partitions import arrays_of
 from ..engine.data.variables import Labels, Variables, names_of
-from ..engine.junction.rows import refuse_impossible, with_states
+from ..engine.junction.rows import add_states, refuse_impossible
 from ..engine.missing.expected_counts import incomplete
 from ..engine.nodes.categorical import configurations
-from ..engine.nodes.linear_gaussian import Linear, by_kind
+from ..engine.nodes.linear_gaussian import CLGParameters, by_kind
 from ..engine.numerics.quantiles import tails
 from ..engine.numerics.summaries import summary_frame
 from ..engine.numerics.t_mixtures import mixture_quantiles
 from .answers import report_sampling
 
 # %% ../../nbs/5_gaussian/09_rows.ipynb #dc7efd64
-def _blocks(network: Linear, rows: Coded, seed: Any, **options: Any) -> Iterator[Branches]:
+def _blocks(network: CLGParameters, rows: Dataset, seed: Any, **options: Any) -> Iterator[Branches]:
     "The branches of `rows`, which become a matrix a part at a time."
     rng, step = generator(seed), max(3 * 2**18 // len(rows.columns), 1000)
     firsts = range(0, len(rows), step)
@@ -44,7 +44,7 @@ def _blocks(network: Linear, rows: Coded, seed: Any, **options: Any) -> Iterator
 
 
 def _possible(
-    network: Linear, rows: Coded, index: pd.Index, seed: Any, **options: Any
+    network: CLGParameters, rows: Dataset, index: pd.Index, seed: Any, **options: Any
 ) -> Iterator[Branches]:
     "The branches of `rows`, which must all be possible. `index` names them."
     for block in _blocks(network, rows, seed, densities=False, **options):
@@ -55,11 +55,11 @@ def _possible(
         yield block
 
 
-def without(variables: Variables, i: int, others: Coded) -> Coded:
+def without(variables: Variables, i: int, others: Dataset) -> Dataset:
     "The rows of `others`, which need not hold variable `i`, with a gap for it in each."
     columns = list(others.columns[: len(variables) - 1])
     columns.insert(i, np.broadcast_to(GAP if variables.sizes[i] else np.nan, len(others)))
-    return Coded(variables, tuple(columns))
+    return Dataset(variables, tuple(columns))
 
 
 def _with_error(table: pd.DataFrame, errors: np.ndarray) -> pd.DataFrame:
@@ -68,7 +68,9 @@ def _with_error(table: pd.DataFrame, errors: np.ndarray) -> pd.DataFrame:
     return table
 
 # %% ../../nbs/5_gaussian/09_rows.ipynb #bfe3896b
-def class_probabilities(network: Linear, i: int, seed: Any, others: Coded, frame: Any) -> Any:
+def class_probabilities(
+    network: CLGParameters, i: int, seed: Any, others: Dataset, frame: Any
+) -> Any:
     "The posterior of the discrete node `i` in each row of `frame`, coded without it as `others`."
     found, errors = np.zeros((2, len(frame), network.variables.sizes[i]))
     for block in _possible(
@@ -80,7 +82,9 @@ def class_probabilities(network: Linear, i: int, seed: Any, others: Coded, frame
     return _with_error(pd.DataFrame(found, frame.index, states, copy=False), errors)
 
 # %% ../../nbs/5_gaussian/09_rows.ipynb #9eb075dc
-def predictions(network: Linear, i: int, level: float, seed: Any, others: Coded, frame: Any) -> Any:
+def predictions(
+    network: CLGParameters, i: int, level: float, seed: Any, others: Dataset, frame: Any
+) -> Any:
     "The mean, sd and interval of the continuous node `i` in each row of `frame`."
     rows = without(network.variables, i, others)
     if absent := absent_columns(network, rows):  # every row then has one Normal
@@ -99,13 +103,15 @@ def predictions(network: Linear, i: int, level: float, seed: Any, others: Coded,
     return _with_error(summary_frame(found[0], found[1], found[2], found[3], frame.index), errors)
 
 # %% ../../nbs/5_gaussian/09_rows.ipynb #b0755718
-def log_densities(network: Linear, rows: Coded, seed: Any = 0, tell: bool = False) -> np.ndarray:
+def log_densities(
+    network: CLGParameters, rows: Dataset, seed: Any = 0, tell: bool = False
+) -> np.ndarray:
     "The log density of what each of `rows` shows. With `tell`, any sampling gives a notice."
     found, hard = np.zeros(len(rows)), np.flatnonzero(incomplete(rows) | bool(network.fixed))
     if len(hard) < len(rows):
         parts = [rows.take(slice(first, first + 2**15)) for first in range(0, len(rows), 2**15)]
         densities = partial(node_densities, network, range(len(rows.columns)))
-        found = np.concatenate(in_threads(densities, parts))
+        found = np.concatenate(parallel_map(densities, parts))
     for block in _blocks(network, rows.take(hard), seed) if len(hard) else ():
         found[hard[block.cases]] = block.log_probability
         if tell:
@@ -113,7 +119,7 @@ def log_densities(network: Linear, rows: Coded, seed: Any = 0, tell: bool = Fals
     return found
 
 
-def row_log_densities(network: Linear, seed: Any, rows: Coded, frame: Any) -> pd.Series:
+def row_log_densities(network: CLGParameters, seed: Any, rows: Dataset, frame: Any) -> pd.Series:
     "`log_densities` with the index of `frame`."
     return pd.Series(log_densities(network, rows, seed, True), frame.index, name="log_probability")
 
@@ -127,9 +133,9 @@ def _like(column: pd.Series, values: Any) -> Any:
     return values.astype(column.dtype)
 
 
-def with_values(rows: Coded, columns: Any, frame: pd.DataFrame) -> pd.DataFrame:
+def with_values(rows: Dataset, columns: Any, frame: pd.DataFrame) -> pd.DataFrame:
     "A copy of `frame`, coded as `rows`, whose gaps hold the values of the coded `columns`."
-    filled, names = with_states(rows, columns, frame), rows.variables.names
+    filled, names = add_states(rows, columns, frame), rows.variables.names
     gappy, labels = by_kind(rows.variables, rows.gappy)[1], names_of(frame.columns)
     find = Labels(labels).find
     if places := {i: place for i in gappy if (place := find(names[i])) is not None}:
@@ -141,7 +147,9 @@ def with_values(rows: Coded, columns: Any, frame: pd.DataFrame) -> pd.DataFrame:
     return filled
 
 # %% ../../nbs/5_gaussian/09_rows.ipynb #ee401576
-def imputed(network: Linear, method: str, seed: Any, rows: Coded, frame: Any) -> pd.DataFrame:
+def imputed(
+    network: CLGParameters, method: str, seed: Any, rows: Dataset, frame: Any
+) -> pd.DataFrame:
     "A copy of `frame`, coded as `rows`, with its gaps filled."
     if absent := absent_columns(network, rows):
         return with_values(rows, dict(zip(rows.gappy, absent[0], strict=True)), frame)

@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 
 from ..engine.base.errors import InputError, check_positive, listing
-from ..engine.base.parallel import in_threads
+from ..engine.base.parallel import parallel_map
 from ..engine.clg.enumeration import branches
-from ..engine.data.dataset import Coded, Source
+from ..engine.data.dataset import Dataset, Source
 from ..engine.data.variables import Variables
-from ..engine.nodes.linear_gaussian import Linear, discrete_columns
+from ..engine.nodes.linear_gaussian import CLGParameters, discrete_columns
 from ..engine.nodes.normal_wishart import added
 from ..engine.statistics.moments import Seen, distinct, outer, units
 from ..engine.structure.score import FamilyScore
@@ -35,7 +35,7 @@ from bayesnb.gaussian.priors import (
 from ..networks.score import BDe
 
 # %% ../../nbs/5_gaussian/05_mixed_networks.ipynb #281118c0
-def _in_prior(prior: Linear, variables: Variables, i: int) -> int:
+def _in_prior(prior: CLGParameters, variables: Variables, i: int) -> int:
     "The position in `prior` of variable `i`, which must be of the same kind there."
     name, labels = variables.names[i], variables.states[i]
     try:
@@ -49,7 +49,11 @@ def _in_prior(prior: Linear, variables: Variables, i: int) -> int:
 
 
 def expected_normal(
-    prior: Linear, variables: Variables, discrete: Sequence[int], states: Any, real: Sequence[int]
+    prior: CLGParameters,
+    variables: Variables,
+    discrete: Sequence[int],
+    states: Any,
+    real: Sequence[int],
 ) -> tuple[np.ndarray, np.ndarray]:
     "The mean and covariance that `prior` gives the columns `real` in each row of `states`."
     x = np.full((len(prior.variables), len(states) + 1), np.nan)  # the last case knows nothing
@@ -88,7 +92,7 @@ def _unions(keys: Sequence[Key], sizes: np.ndarray, most: int) -> dict[Key, list
     return unions
 
 
-def _seen(keys: Sequence[Key], rows: Coded) -> list[Seen]:
+def _seen(keys: Sequence[Key], rows: Dataset) -> list[Seen]:
     unions = _unions(keys, rows.variables.sizes, min(len(rows) // 80, 2048))
 
     def one_pass(union: Key) -> list[tuple[Key, Seen]]:
@@ -96,7 +100,7 @@ def _seen(keys: Sequence[Key], rows: Coded) -> list[Seen]:
         with np.errstate(over="ignore", invalid="ignore"):
             return [(key, fine.by([*map(union[0].index, key[0])])) for key in unions[union]]
 
-    passes = in_threads(one_pass, list(unions)) if len(rows) > 2000 else map(one_pass, unions)
+    passes = parallel_map(one_pass, list(unions)) if len(rows) > 2000 else map(one_pass, unions)
     found = dict(pair for each in passes for pair in each)
     return [found[key] for key in keys]
 
@@ -106,7 +110,7 @@ class ScorePrior:
     "The prior `network`, or else the default from each measurement's `centre` and `scale`."
 
     variables: Variables
-    network: Linear | None
+    network: CLGParameters | None
     precision: float
     alpha_w: float
     centre: np.ndarray
@@ -200,7 +204,7 @@ class MixedScore:
     ) -> None:
         self.grouped, source = grouped, grouped.source
         self.variables, sizes = source.variables, source.variables.sizes
-        self.remote = not isinstance(source, Coded) and bool(sizes.any())
+        self.remote = not isinstance(source, Dataset) and bool(sizes.any())
         self._discrete = np.append(sizes > 0, False)  # the padding, -1, is of neither kind
         self._rank = np.append(np.cumsum(sizes > 0) - 1, -1)
         self._constant, self._toll = np.zeros(len(sizes) + 1, bool), np.zeros(len(sizes) + 1)
@@ -224,7 +228,7 @@ class MixedScore:
         return scores
 
 # %% ../../nbs/5_gaussian/05_mixed_networks.ipynb #7bc949a6
-def prior_tables(prior: Linear, variables: Variables) -> Any:
+def prior_tables(prior: CLGParameters, variables: Variables) -> Any:
     "The discrete part of the network `prior`, once it is known to cover all of `variables`."
     for i in range(len(variables)):
         _in_prior(prior, variables, i)
@@ -241,9 +245,9 @@ def whole_moments(source: Source) -> Seen:
     return source.reduce(partial(_seen, [((), source.variables.continuous)]), added)[0]
 
 
-def check_prior(prior: object) -> Linear | None:
+def check_prior(prior: object) -> CLGParameters | None:
     "`prior`, if it is the record of a prior network or None."
-    if prior is not None and not isinstance(prior, Linear):
+    if prior is not None and not isinstance(prior, CLGParameters):
         raise InputError(
             "With continuous columns, prior must be a network that has them too, such as one from "
             "MixedNetwork.from_equations or from an earlier fit."

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.base.errors import check_level
-from ..engine.numerics.distributions import Law
+from ..engine.numerics.distributions import Frozen
 from ..engine.numerics.hpd import balance, flood
 
 # %% ../../nbs/2_inference/03_intervals.ipynb #596e41d1
@@ -21,11 +21,11 @@ def central_interval(law: Any, level: float) -> tuple[Any, Any]:
     return law.ppf(tail), law.isf(tail)
 
 # %% ../../nbs/2_inference/03_intervals.ipynb #556cdce9
-def hpd_interval(law: Law, level: float) -> tuple[Any, Any]:
+def hpd_interval(law: Frozen, level: float) -> tuple[Any, Any]:
     "The highest-density interval of a `law` with one peak, which may be at an end of its range."
     alpha = 1 - check_level(level)
 
-    def ends(law: Law, share: Any) -> tuple[Any, Any]:
+    def ends(law: Frozen, share: Any) -> tuple[Any, Any]:
         return law.ppf(alpha * share), law.isf(alpha * (1 - share))
 
     return balance(ends, law, alpha)

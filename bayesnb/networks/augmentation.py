@@ -28,10 +28,10 @@ from ..engine.data.dataset import Source
 from ..engine.graph.dag import Graph, Parents
 from ..engine.missing.completed_data import Filler, completed, fillable, resampled
 from ..engine.missing.expected_counts import gathered
-from ..engine.nodes.categorical import Tables
-from ..engine.structure.candidates import Pool, add_pairs
+from ..engine.nodes.categorical import CPTs
+from ..engine.structure.candidates import FamilyPool, add_pairs
 from ..engine.structure.constraints import Constraints
-from ..engine.structure.mcmc import Chains, in_sequence, spaced_graphs
+from ..engine.structure.mcmc import GraphChains, in_sequence, spaced_graphs
 from ..engine.structure.regrowing import Explored
 from ..engine.structure.score import FamilyScore
 from . import averaging
@@ -60,7 +60,7 @@ def augmented(
         filler = replace(filler, split=None)
     start = constraints.parents_in(graph)
     graphs, models = [Graph.from_parents(names, start)] * chains, [None] * chains
-    runners: list[Chains] = []
+    runners: list[GraphChains] = []
     visited: list[np.ndarray] = []
     for k in cycle(range(chains)):
         models[k] = filler.fit(graphs[k], resampled(source, stream_key(rng)), models[k])
@@ -81,18 +81,18 @@ def augmented(
 
 # %% ../../nbs/4_networks/37_arcs_with_gaps.ipynb #5736f5bf
 def started_chain(
-    score: FamilyScore, constraints: Constraints, start: Parents, others: list[Chains],
+    score: FamilyScore, constraints: Constraints, start: Parents, others: list[GraphChains],
     rng: np.random.Generator,
-) -> Chains:  # fmt: skip
+) -> GraphChains:  # fmt: skip
     "A chain that has been warmed up from `start`, and shares its pool with the `others`."
     if others:
         (pool := others[0].pool).rescore(score)
     else:
-        add_pairs(pool := Pool(score, constraints))
+        add_pairs(pool := FamilyPool(score, constraints))
     explored = Explored(pool, constraints)
     start = improve_order(explored, start, stream_key(rng), patience=1)
     explored.share_ends()
-    runner = Chains(pool, [start], stream_key(rng))
+    runner = GraphChains(pool, [start], stream_key(rng))
     for length in (10, 20):
         runner.tune(runner.run(length))
     return runner
@@ -134,7 +134,7 @@ def _averaged(
 # %% ../../nbs/4_networks/37_arcs_with_gaps.ipynb #0d0b0431
 def _fillings(
     source: Source, constraints: Constraints, sweeps: int, chains: int = 4, *,
-    precision: float = 1, prior: Tables | None = None, seed: Any = 0, filler: Filler | None = None,
+    precision: float = 1, prior: CPTs | None = None, seed: Any = 0, filler: Filler | None = None,
     best: Graph | None = None, graph_prior: Any = "uniform", **unknown: Any,
 ) -> Iterator[tuple[FamilyScore, np.ndarray]]:  # fmt: skip
     "`augmented`, from the graph `best` or else a search's."

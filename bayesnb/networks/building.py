@@ -18,7 +18,7 @@ from ..engine.base.errors import InputError, check_choice, check_limit, listing
 from ..engine.base.validation import in_order_of
 from ..engine.data.variables import MAX_TABLE_CELLS, Label, Variables, table_shape
 from ..engine.graph.dag import Graph
-from ..engine.nodes.categorical import Tables, normalised, one_row, product_index, row_order
+from ..engine.nodes.categorical import CPTs, normalised, one_row, product_index, row_order
 
 # %% ../../nbs/4_networks/02_tables.ipynb #dcccfffa
 def table(states: Sequence[Label], given: Any, rows: Mapping[Any, Sequence[float]]) -> pd.DataFrame:
@@ -77,7 +77,7 @@ def _in_order(variables: Variables, i: int, parents: Sequence[int], frame: Any) 
     return normalised(variables, i, parents, values[order])
 
 # %% ../../nbs/4_networks/02_tables.ipynb #f7234a16
-def tables_from(entries: Mapping[Label, Any]) -> Tables:
+def tables_from(entries: Mapping[Label, Any]) -> CPTs:
     "The network in which each variable has the labelled table `entries[name]`."
     if not isinstance(entries, Mapping) or not entries:
         raise InputError("A network needs a dict from the names of its variables to their tables.")
@@ -89,12 +89,10 @@ def tables_from(entries: Mapping[Label, Any]) -> Tables:
             raise InputError(f"{child!r} has the parent {parent!r}. Give that a table too.")
     graph = Graph(arcs, variables.names)
     families = enumerate(zip(graph.parent_ids, frames.values(), strict=True))
-    return Tables(
-        variables, graph, tuple(_in_order(variables, i, *family) for i, family in families)
-    )
+    return CPTs(variables, graph, tuple(_in_order(variables, i, *family) for i, family in families))
 
 # %% ../../nbs/4_networks/02_tables.ipynb #2e2534f5
-def free_parameters(tables: Tables) -> int:
+def free_parameters(tables: CPTs) -> int:
     "How many numbers it takes to specify the network."
     return sum(q * (c - 1) for q, c in (each.shape for each in tables.probabilities))
 

@@ -12,27 +12,27 @@ import numpy as np
 import pandas as pd
 
 from ..engine.base.errors import listing, notice
-from ..engine.data.dataset import GAP, Coded
+from ..engine.data.dataset import GAP, Dataset
 from ..engine.data.variables import Labels
-from ..engine.junction.rows import propagate_rows, refuse_impossible, with_states
-from ..engine.nodes.categorical import Tables, configurations
+from ..engine.junction.rows import add_states, propagate_rows, refuse_impossible
+from ..engine.nodes.categorical import CPTs, configurations
 from .queries import ERROR, check_error
 from .simulation import MAX_ESTIMATED_ROWS, answer_rows
 
 # %% ../../nbs/4_networks/04_cases.ipynb #996128d2
 def class_probabilities(
-    tables: Tables, i: int, seed: Any, coded: Coded, frame: Any, error: float = ERROR
+    tables: CPTs, i: int, seed: Any, coded: Dataset, frame: Any, error: float = ERROR
 ) -> pd.DataFrame:
     "The posterior of variable `i` in each row of `frame`. `coded` holds the other variables."
     columns = (*coded.columns[:i], np.full(len(frame), GAP, np.int8), *coded.columns[i:])
-    rows = Coded(tables.variables, columns[: len(tables.variables)])  # a lone node has no others
+    rows = Dataset(tables.variables, columns[: len(tables.variables)])  # a lone node has no others
     beliefs = answer_rows(tables, rows, frame.index, [(i,)], seed, error, scopes_only=True)
     posterior = refuse_impossible(beliefs, frame.index).posteriors[0]
     return pd.DataFrame(posterior, frame.index, configurations(tables.variables, [i]), copy=False)
 
 # %% ../../nbs/4_networks/04_cases.ipynb #dd60f6ae
 def row_log_probabilities(
-    tables: Tables, seed: Any, coded: Coded, frame: Any, error: float = ERROR
+    tables: CPTs, seed: Any, coded: Dataset, frame: Any, error: float = ERROR
 ) -> pd.Series:
     "The log probability of what was observed in each row of `frame`, coded as `coded`."
     beliefs = answer_rows(tables, coded, frame.index, [], seed, error)
@@ -40,22 +40,22 @@ def row_log_probabilities(
 
 # %% ../../nbs/4_networks/04_cases.ipynb #71914ceb
 def imputed(
-    tables: Tables, method: str, seed: Any, coded: Coded, frame: Any, error: float = ERROR
+    tables: CPTs, method: str, seed: Any, coded: Dataset, frame: Any, error: float = ERROR
 ) -> pd.DataFrame:
     "`frame` with its gaps filled: all of a row's together if `method` is 'joint', else singly."
     names, index = Labels(frame.columns), frame.index
     present = [i for i, name in enumerate(tables.variables.names) if names.find(name) is not None]
 
-    def modes(rows: Coded, index: pd.Index) -> list[np.ndarray]:
+    def modes(rows: Dataset, index: pd.Index) -> list[np.ndarray]:
         beliefs = answer_rows(tables, rows, index, [(i,) for i in present], seed, error)
         pairs = zip(present, refuse_impossible(beliefs, index).posteriors, strict=True)
         return [tables.variables.typical(i, each, method == "average") for i, each in pairs]
 
     if method != "joint":
-        return with_states(coded, dict(zip(present, modes(coded, index), strict=True)), frame)
+        return add_states(coded, dict(zip(present, modes(coded, index), strict=True)), frame)
     spare = MAX_ESTIMATED_ROWS if check_error(error) else 0
     best = propagate_rows(tables, coded, fill="max", among=present, spare=spare)
     if len(wide := np.flatnonzero(refuse_impossible(best, index).log_probability == np.inf)):
         best.states[np.c_[present], wide] = modes(coded.take(wide), index[wide])
         notice(f"Too wide to complete jointly, and so filled gap by gap: {listing(index[wide])}.")
-    return with_states(coded, best.states, frame)
+    return add_states(coded, best.states, frame)

@@ -22,9 +22,9 @@ from bayesnb.engine.base.errors import (
 from ..engine.base.random import stream_key
 from ..engine.graph.dag import Graph, unpadded
 from ..engine.montecarlo.diagnostics import mcse, rhat
-from ..engine.structure.candidates import Pool, add_pairs
+from ..engine.structure.candidates import FamilyPool, add_pairs
 from ..engine.structure.constraints import Constraints
-from ..engine.structure.mcmc import Chains, in_sequence
+from ..engine.structure.mcmc import GraphChains, in_sequence
 from ..engine.structure.regrowing import Explored
 from ..engine.structure.score import FamilyScore
 from .graphs import reversible
@@ -104,12 +104,12 @@ def sample_graphs(
     """
     error, max_sweeps = check_positive("error", error), check_count("max_sweeps", max_sweeps, DRAWS)
     check_chain(len(score.variables), chains)
-    first, pool, least = stream_key(seed), Pool(score, constraints), constraints.parents_in()
+    first, pool, least = stream_key(seed), FamilyPool(score, constraints), constraints.parents_in()
     add_pairs(pool)
     explored = Explored(pool, constraints)
     starts = [improve_order(explored, least, first + 100 * k, patience=1) for k in range(chains)]
     explored.share_ends()
-    runner, thin = Chains(pool, starts, first), 1
+    runner, thin = GraphChains(pool, starts, first), 1
     for length in (10, 10, 20, 40, 80):
         runner.tune(runner.run(length))
     draws = checked(runner.run(DRAWS), oriented)

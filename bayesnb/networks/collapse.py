@@ -17,15 +17,17 @@ from ..engine.base.errors import InputError, check_positive
 from ..engine.data.dataset import Source
 from ..engine.missing.bounds import tally_batches
 from ..engine.missing.expected_counts import gathered
-from ..engine.nodes.categorical import Tables, configurations, normalised
-from ..engine.nodes.dirichlet import Layout, Posterior, Tally
+from ..engine.nodes.categorical import CPTs, configurations, normalised
+from ..engine.nodes.dirichlet import CellLayout, DirichletTables, IncompleteCounts
 from .estimation import aligned, prior_counts
 from .mixture import log_evidence
 
 MAX_SCORED_CELLS = 2**20
 
 # %% ../../nbs/4_networks/34_bound_and_collapse.ipynb #e9448f74
-def collapse(tally: Tally, prior: np.ndarray, belief: np.ndarray | None = None) -> np.ndarray:
+def collapse(
+    tally: IncompleteCounts, prior: np.ndarray, belief: np.ndarray | None = None
+) -> np.ndarray:
     "The collapsed table. `belief` is φ; where it is None or zero, φ follows the observed cases."
     b, d = prior + tally.complete, tally.no_child + tally.child_only
     S = b.sum(axis=-1, keepdims=True)
@@ -34,7 +36,7 @@ def collapse(tally: Tally, prior: np.ndarray, belief: np.ndarray | None = None) 
     return b * weights.sum(axis=-1, keepdims=True) + weights * d
 
 # %% ../../nbs/4_networks/34_bound_and_collapse.ipynb #5bbcf6b2
-def beliefs(posterior: Posterior, belief: Mapping[Any, Any]) -> tuple[np.ndarray, ...]:
+def beliefs(posterior: DirichletTables, belief: Mapping[Any, Any]) -> tuple[np.ndarray, ...]:
     "φ for every table, from `belief`: by node, probabilities by state or a table like `cpt`."
     if not isinstance(belief, Mapping):
         raise InputError(
@@ -63,7 +65,7 @@ def beliefs(posterior: Posterior, belief: Mapping[Any, Any]) -> tuple[np.ndarray
 
 # %% ../../nbs/4_networks/34_bound_and_collapse.ipynb #18636c07
 def collapsed_counts(
-    tally: Tally, prior: np.ndarray, cases: float, belief: np.ndarray | None = None
+    tally: IncompleteCounts, prior: np.ndarray, cases: float, belief: np.ndarray | None = None
 ) -> np.ndarray:
     "The counts that, added to `prior`, give the collapsed mean and its precision."
     certain = (prior + tally.complete).sum(axis=-1, keepdims=True) + tally.parents_only
@@ -80,7 +82,7 @@ def counts_for(mean: np.ndarray, precision: np.ndarray, prior: np.ndarray) -> np
 class CollapsedScore:
     "The Bound and Collapse score of a batch of families. Any search can use it."
 
-    def __init__(self, source: Source, precision: float = 1, prior: Tables | None = None) -> None:
+    def __init__(self, source: Source, precision: float = 1, prior: CPTs | None = None) -> None:
         self.source, self.variables = gathered(source), source.variables
         self.precision = check_positive("precision", precision)
         self.prior = None if prior is None else aligned(prior, self.variables)
@@ -104,7 +106,7 @@ class CollapsedScore:
     def prior_counts(self, family: tuple[int, ...]) -> np.ndarray:
         return prior_counts(self.variables, family[-1], family[:-1], self.precision, self.prior)
 
-    def scores(self, tally: Tally, prior: np.ndarray) -> np.ndarray:
+    def scores(self, tally: IncompleteCounts, prior: np.ndarray) -> np.ndarray:
         "The scores of a stack of families of one shape."
         return stacked_evidence(prior, collapsed_counts(tally, prior, self.source.total))
 
@@ -112,4 +114,4 @@ class CollapsedScore:
 def stacked_evidence(prior: np.ndarray, counts: np.ndarray) -> np.ndarray:
     "Equation 18, in logs, for each of a stack of tables."
     flat = prior.reshape(len(prior), -1), counts.reshape(len(prior), -1)
-    return log_evidence(Layout([prior.shape[1:]]), *flat)
+    return log_evidence(CellLayout([prior.shape[1:]]), *flat)

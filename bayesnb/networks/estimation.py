@@ -18,12 +18,12 @@ from ..engine.data.dataset import GAP, Source
 from ..engine.data.variables import Label, Labels, Variables, table_shape
 from ..engine.graph.dag import Graph
 from ..engine.junction.tree import propagate
-from ..engine.nodes.categorical import Tables
-from ..engine.nodes.dirichlet import Arrays, Posterior
+from ..engine.nodes.categorical import CPTs
+from ..engine.nodes.dirichlet import Arrays, DirichletTables
 from ..engine.statistics.counts import family_counts
 
 # %% ../../nbs/4_networks/10_estimation.ipynb #505678f7
-def observe(posterior: Posterior, source: Source) -> Posterior:
+def observe(posterior: DirichletTables, source: Source) -> DirichletTables:
     "`posterior` after the complete cases of `source`."
     counts = family_counts(source, posterior.graph.parent_ids)
     for seen, earlier in zip(counts, posterior.counts, strict=True):
@@ -31,7 +31,7 @@ def observe(posterior: Posterior, source: Source) -> Posterior:
     return replace(posterior, counts=counts, cases=posterior.cases + source.total)
 
 # %% ../../nbs/4_networks/10_estimation.ipynb #cf86a0c5
-def aligned(prior: Tables, variables: Variables) -> Tables:
+def aligned(prior: CPTs, variables: Variables) -> CPTs:
     "The network `prior` with `variables` first, in their order and with their order of states."
     old, n = prior.variables, len(variables)
     if old.names[:n] == variables.names and old.states[:n] == variables.states:
@@ -58,16 +58,16 @@ def aligned(prior: Tables, variables: Variables) -> Tables:
     rest, place = old.select(order[n:]), np.argsort(order).tolist()
     new = Variables(variables.names + rest.names, variables.states + rest.states)
     parents = [[place[p] for p in prior.graph.parent_ids[i]] for i in order]
-    return Tables(new, Graph.from_parents(new.names, parents), tuple(map(table, order)))
+    return CPTs(new, Graph.from_parents(new.names, parents), tuple(map(table, order)))
 
 # %% ../../nbs/4_networks/10_estimation.ipynb #a655fb76
 @lru_cache(maxsize=4)
-def _never_zero(prior: Tables) -> Tables:
+def _never_zero(prior: CPTs) -> CPTs:
     # A Dirichlet parameter must be positive, so "impossible" becomes one chance in a trillion.
     return replace(prior, probabilities=tuple(t.clip(1e-12) for t in prior.probabilities))
 
 
-def _imagined(prior: Tables, families: Sequence[Sequence[int]], precision: float) -> Arrays:
+def _imagined(prior: CPTs, families: Sequence[Sequence[int]], precision: float) -> Arrays:
     "For each of `families`, parents then child, the table of `precision` cases from `prior`."
     nothing, sizes = np.full(len(prior.variables), GAP), prior.variables.sizes
     joints = propagate(_never_zero(prior), nothing, scopes=families).posteriors
@@ -76,7 +76,7 @@ def _imagined(prior: Tables, families: Sequence[Sequence[int]], precision: float
 
 
 def prior_counts(
-    variables: Variables, child: int, parents: Sequence[int], precision: float, prior: Tables | None
+    variables: Variables, child: int, parents: Sequence[int], precision: float, prior: CPTs | None
 ) -> np.ndarray:
     "The table of α_ijk for one family: `precision` cases, spread evenly or as `prior` predicts."
     rows, states = table_shape(variables, child, parents)
@@ -86,23 +86,23 @@ def prior_counts(
 
 # %% ../../nbs/4_networks/10_estimation.ipynb #d8ed0c72
 def before_data(
-    variables: Variables, graph: Graph, precision: float = 1, prior: Tables | None = None
-) -> Posterior:
+    variables: Variables, graph: Graph, precision: float = 1, prior: CPTs | None = None
+) -> DirichletTables:
     "The distribution of the tables of `graph` before any case is seen."
     precision = max(check_positive("precision", precision), 1e-250)
     families = [(*parents, i) for i, parents in enumerate(graph.parent_ids)]
     counts = tuple(np.zeros(table_shape(variables, f[-1], f[:-1])) for f in families)
     if prior is None:
-        return Posterior(variables, graph, precision, None, counts)
+        return DirichletTables(variables, graph, precision, None, counts)
     prior, given = aligned(prior, variables), None
     if prior.graph == graph:
         with suppress(LimitError):  # too wide as a whole, but each family's ancestors may not be
             given = _imagined(prior, families, precision)
     given = given or tuple(_imagined(prior, [family], precision)[0] for family in families)
-    return Posterior(variables, graph, precision, given, counts)
+    return DirichletTables(variables, graph, precision, given, counts)
 
 
-def with_precision(tables: Tables, precision: float | dict[Label, float]) -> Posterior:
+def with_precision(tables: CPTs, precision: float | dict[Label, float]) -> DirichletTables:
     "A distribution whose mean is `tables`, held as if it came from `precision` cases, all or each."
     variables = tables.variables
     if not isinstance(precision, dict):

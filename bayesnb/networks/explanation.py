@@ -15,12 +15,12 @@ from scipy.special import rel_entr
 
 from ..engine.data.dataset import GAP
 from ..engine.data.variables import Label
-from ..engine.nodes.categorical import Tables
+from ..engine.nodes.categorical import CPTs
 from .queries import ERROR, Evidence, believe, describe, joint, marginals
 
 # %% ../../nbs/4_networks/05_explanation.ipynb #3ef31123
 def most_probable(
-    tables: Tables, evidence: Evidence, among: Sequence[int] | None = None
+    tables: CPTs, evidence: Evidence, among: Sequence[int] | None = None
 ) -> dict[Label, Label]:
     "The most probable joint state of the variables `among`, by default all the unobserved ones."
     best = believe(tables, evidence, fill="max", among=among, sliced=True).states
@@ -36,7 +36,7 @@ def divergence(after: np.ndarray, before: np.ndarray) -> float:
 
 
 def information(
-    tables: Tables, target: int, evidence: Evidence, error: float = ERROR, seed: Any = 0
+    tables: CPTs, target: int, evidence: Evidence, error: float = ERROR, seed: Any = 0
 ) -> pd.Series:
     "For each unobserved variable, the bits it is expected to tell about `target`, largest first."
     now = marginals(tables, evidence, error, seed)
@@ -52,7 +52,7 @@ def information(
 
 # %% ../../nbs/4_networks/05_explanation.ipynb #64c9b83a
 def influence(
-    tables: Tables, target: int, evidence: Evidence, error: float = ERROR, seed: Any = 0
+    tables: CPTs, target: int, evidence: Evidence, error: float = ERROR, seed: Any = 0
 ) -> pd.DataFrame:
     "For each piece of evidence, how far it moved `target` given all the rest, largest first."
     variables, after, rows = tables.variables, joint(tables, [target], evidence, error, seed), []

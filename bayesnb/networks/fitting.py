@@ -26,13 +26,13 @@ from bayesnb.engine.base.errors import (
 )
 from ..engine.base.random import generator
 from ..engine.base.validation import METHODS
-from ..engine.data.dataset import GAP, Coded, Source, mapped
+from ..engine.data.dataset import GAP, Dataset, Source, mapped
 from ..engine.data.variables import Label, Variables
 from ..engine.graph.dag import Graph
 from ..engine.missing.bounds import added, tallies
-from ..engine.missing.expected_counts import Cases, arranged
-from ..engine.nodes.categorical import Tables
-from ..engine.nodes.dirichlet import Posterior, Report, complete_tally, joined
+from ..engine.missing.expected_counts import IncompleteCases, arranged
+from ..engine.nodes.categorical import CPTs
+from ..engine.nodes.dirichlet import DirichletTables, Report, complete_tally, joined
 from ..engine.nodes.reshaping import widened
 from .collapse import beliefs, collapse, collapsed_counts, counts_for
 from .em import em
@@ -69,7 +69,7 @@ def _checked(missing: str, options: Mapping[str, Any]) -> dict[str, Any]:
     return checked
 
 # %% ../../nbs/4_networks/35_fitting.ipynb #9ec6d660
-def _collapsed(after: Posterior, belief: Mapping[Any, Any] | None = None) -> Posterior:
+def _collapsed(after: DirichletTables, belief: Mapping[Any, Any] | None = None) -> DirichletTables:
     "Bound and Collapse, from the tallies of all the cases so far."
     if after.hidden:
         raise InputError(
@@ -101,7 +101,7 @@ def _warn(report: Report, mixed: bool) -> None:
 
 # %% ../../nbs/4_networks/35_fitting.ipynb #abb3c3ba
 def _estimate(
-    prior: np.ndarray, cases: Cases, missing: str, start: np.ndarray | None,
+    prior: np.ndarray, cases: IncompleteCases, missing: str, start: np.ndarray | None,
     rng: np.random.Generator, options: dict[str, Any],
 ) -> tuple[np.ndarray, np.ndarray, Report]:  # fmt: skip
     "The mean tables, some sets of completed counts, and a report."
@@ -128,9 +128,9 @@ def _paired(old: np.ndarray | None, counts: np.ndarray, new: np.ndarray) -> np.n
 
 
 def _with_gaps(
-    before: Posterior, after: Posterior, source: Source, missing: str,
+    before: DirichletTables, after: DirichletTables, source: Source, missing: str,
     rng: np.random.Generator, options: dict[str, Any],
-) -> Posterior:  # fmt: skip
+) -> DirichletTables:  # fmt: skip
     "`after`, which has the tallies of `source` already, with the counts and completions too."
     layout = before.layout
     cases, alpha, old = arranged(before.graph, source), joined(before.prior), joined(before.counts)
@@ -144,7 +144,7 @@ def _with_gaps(
     return replace(after, counts=counts, completions=sets, report=report)
 
 # %% ../../nbs/4_networks/35_fitting.ipynb #09120263
-def _set(fixed: Mapping[int, int], part: Coded) -> Coded:
+def _set(fixed: Mapping[int, int], part: Dataset) -> Dataset:
     columns = list(part.columns)
     for i, state in fixed.items():
         if ((columns[i] != GAP) & (columns[i] != state)).any():
@@ -156,7 +156,7 @@ def _set(fixed: Mapping[int, int], part: Coded) -> Coded:
     return replace(part, columns=tuple(columns))
 
 
-def _as_set(posterior: Posterior, source: Source) -> Source:
+def _as_set(posterior: DirichletTables, source: Source) -> Source:
     "`source`, in which each variable that `posterior` sets has its state in every row."
     fixed = {i: int(state) for i, state in posterior.fixed if not isinstance(state, tuple)}
     if any(source.gaps[i] for i, _ in posterior.fixed if i not in fixed):
@@ -167,13 +167,13 @@ def _as_set(posterior: Posterior, source: Source) -> Source:
 
 # %% ../../nbs/4_networks/35_fitting.ipynb #0decbc1a
 def update_tables(
-    posterior: Posterior,
+    posterior: DirichletTables,
     source: Source,
     *,
     missing: str | None = None,
     seed: Any = 0,
     **options: Any,
-) -> Posterior:
+) -> DirichletTables:
     "`posterior` after the cases of `source`. By default gaps are handled as they were before."
     missing = missing or (
         posterior.report.method if posterior.report else "bc" if posterior.beliefs else "em"
@@ -193,9 +193,9 @@ def update_tables(
 
 
 def fit_tables(
-    graph: Graph, source: Source, *, precision: float = 1, prior: Tables | None = None,
+    graph: Graph, source: Source, *, precision: float = 1, prior: CPTs | None = None,
     missing: str = "em", seed: Any = 0, **options: Any,
-) -> Posterior:  # fmt: skip
+) -> DirichletTables:  # fmt: skip
     "The posterior of the tables of `graph`, whose nodes are the variables of `source`."
     check_choice("missing", missing, METHODS)
     before = before_data(source.variables, graph, precision, prior)
@@ -209,9 +209,9 @@ def check_fit(source: Source, missing: str, options: Mapping[str, Any]) -> None:
         listable(arranged(Graph(nodes=source.variables.names), source))
 
 # %% ../../nbs/4_networks/35_fitting.ipynb #c023ff98
-def _padded(variables: Variables, places: Sequence[int | None], part: Coded) -> Coded:
+def _padded(variables: Variables, places: Sequence[int | None], part: Dataset) -> Dataset:
     gaps = np.full(len(part), GAP, np.int16)
-    return Coded(
+    return Dataset(
         variables, tuple(gaps if i is None else part.columns[i] for i in places), part.weights
     )
 

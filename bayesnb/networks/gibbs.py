@@ -14,9 +14,9 @@ import numpy as np
 from ..engine.base.errors import check_count, check_limit
 from ..engine.base.parallel import progress
 from ..engine.base.random import generator
-from ..engine.data.dataset import Coded
+from ..engine.data.dataset import Dataset
 from ..engine.junction.forward_sampling import MAX_SAMPLE_CELLS
-from ..engine.missing.expected_counts import Cases, filled
+from ..engine.missing.expected_counts import IncompleteCases, filled
 from ..engine.missing.imputation import exact_is_affordable
 from bayesnb.engine.montecarlo.diagnostics import (
     ESS_AT_LEAST,
@@ -25,14 +25,14 @@ from bayesnb.engine.montecarlo.diagnostics import (
     ess_mean,
     rhat,
 )
-from ..engine.nodes.categorical import Tables
-from ..engine.nodes.dirichlet import Posterior, Report
+from ..engine.nodes.categorical import CPTs
+from ..engine.nodes.dirichlet import DirichletTables, Report
 
 MAX_GIBBS_DRAWS = 200_000
 
 # %% ../../nbs/4_networks/33_gibbs.ipynb #c37c4cb6
 def sweeps(
-    prior: np.ndarray, cases: Cases, theta: np.ndarray, rng: np.random.Generator
+    prior: np.ndarray, cases: IncompleteCases, theta: np.ndarray, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     "For ever: the counts after filling the gaps, and tables drawn from their posterior."
     while True:
@@ -44,7 +44,7 @@ def sweeps(
 class Kept:
     "An evenly spaced few of the counts that are added, and the paths of some cells of the tables."
 
-    def __init__(self, cases: Cases) -> None:
+    def __init__(self, cases: IncompleteCases) -> None:
         cells = cases.layout.size
         self.least, self.room = (int(np.clip(size // cells, 24, 128)) for size in (2**13, 2**16))
         self.step = 1
@@ -73,7 +73,7 @@ class Kept:
 
 # %% ../../nbs/4_networks/33_gibbs.ipynb #4518df9a
 def gibbs(
-    prior: np.ndarray, cases: Cases, peak: np.ndarray, rng: np.random.Generator,
+    prior: np.ndarray, cases: IncompleteCases, peak: np.ndarray, rng: np.random.Generator,
     draws: int | None = None, chains: int = 4,
 ) -> tuple[np.ndarray, np.ndarray, Report]:  # fmt: skip
     "The posterior mean, some sets of completed counts and a report, from chains around `peak`."
@@ -96,12 +96,12 @@ def gibbs(
 
 # %% ../../nbs/4_networks/33_gibbs.ipynb #a571c1ef
 def side_by_side(
-    prior: np.ndarray, cases: Cases, peak: np.ndarray, rng: np.random.Generator
+    prior: np.ndarray, cases: IncompleteCases, peak: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray | None:
     "24 sets of completed counts from at most 24 passes over remote rows, if so few are enough."
     rho = np.add.reduceat(cases.available, cases.layout.edges[:-1]).min() / cases.total
     enough = [k for k in range(1, 23) if (1 - rho) ** (2 * k) <= 0.1]
-    if isinstance(cases.rows, Coded) or not enough:
+    if isinstance(cases.rows, Dataset) or not enough:
         return None
     thetas, sets = np.tile(peak, (8, 1)), []
     for _ in progress(range(enough[0] + 2), "Measuring the spread"):
@@ -111,7 +111,7 @@ def side_by_side(
 
 # %% ../../nbs/4_networks/33_gibbs.ipynb #505ff3da
 def short_chain(
-    prior: np.ndarray, cases: Cases, peak: np.ndarray, rng: np.random.Generator,
+    prior: np.ndarray, cases: IncompleteCases, peak: np.ndarray, rng: np.random.Generator,
     length: int | None = None,
 ) -> tuple[np.ndarray, bool]:  # fmt: skip
     "Sets of completed counts from one chain that starts at `peak`, and whether it ran long enough."
@@ -137,11 +137,13 @@ def short_chain(
         length = int(np.ceil(min(2 * length, enough, most)))
 
 # %% ../../nbs/4_networks/33_gibbs.ipynb #bd3a5e18
-def multiple_imputations(posterior: Posterior, rows: Coded, n: int, seed: Any = 0) -> list[Coded]:
+def multiple_imputations(
+    posterior: DirichletTables, rows: Dataset, n: int, seed: Any = 0
+) -> list[Dataset]:
     "`n` copies of `rows`, each with its gaps drawn under its own draw of the tables."
     n, rng = check_count("n", n, 1), generator(seed)
     check_limit("cells", n * len(rows) * len(rows.columns), MAX_SAMPLE_CELLS, "Ask for fewer.")
     exact, drawn = exact_is_affordable(posterior.graph, rows), posterior.draw(n, rng)
     each = (tuple(table[k].clip(1e-100) for table in drawn) for k in range(n))
-    networks = [Tables(posterior.variables, posterior.graph, tables) for tables in each]
+    networks = [CPTs(posterior.variables, posterior.graph, tables) for tables in each]
     return [filled(tables, rows, rng, exact) for tables in progress(networks, "Imputing")]

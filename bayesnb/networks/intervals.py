@@ -18,14 +18,14 @@ from ..engine.base.random import generator
 from ..engine.data.dataset import GAP
 from ..engine.graph.dag import Graph, reachable
 from ..engine.junction.tree import propagate
-from ..engine.nodes.categorical import Tables
-from ..engine.nodes.dirichlet import MAX_DRAWN_CELLS, Posterior
+from ..engine.nodes.categorical import CPTs
+from ..engine.nodes.dirichlet import MAX_DRAWN_CELLS, DirichletTables
 from ..engine.numerics.quantiles import equal_tailed, tails
 from ..engine.numerics.roots import beta_quantile
 from .queries import Evidence, ancestral, joint_cells
 
 # %% ../../nbs/4_networks/11_intervals.ipynb #4c22c5ae
-def agreeing(tables: Tables, codes: np.ndarray) -> tuple[Tables, list[np.ndarray]]:
+def agreeing(tables: CPTs, codes: np.ndarray) -> tuple[CPTs, list[np.ndarray]]:
     "`tables` without the arcs out of observed nodes, and the rows of each table that remain."
     sizes, graph, rows = tables.variables.sizes, tables.graph, []
     for parents in graph.parent_ids:
@@ -35,11 +35,15 @@ def agreeing(tables: Tables, codes: np.ndarray) -> tuple[Tables, list[np.ndarray
         )
     free = [[p for p in parents if codes[p] == GAP] for parents in graph.parent_ids]
     kept = tuple(table[some] for table, some in zip(tables.probabilities, rows, strict=True))
-    return Tables(tables.variables, Graph.from_parents(graph.nodes, free), kept), rows
+    return CPTs(tables.variables, Graph.from_parents(graph.nodes, free), kept), rows
 
 # %% ../../nbs/4_networks/11_intervals.ipynb #407b365a
 def answer_draws(
-    posterior: Posterior, scopes: Sequence[Sequence[int]], evidence: Evidence, n: int, seed: Any
+    posterior: DirichletTables,
+    scopes: Sequence[Sequence[int]],
+    evidence: Evidence,
+    n: int,
+    seed: Any,
 ) -> np.ndarray:
     "A row for each of `n` draws of the tables: the posteriors of `scopes`, side by side."
     cells = sum(joint_cells(posterior.variables, scope) for scope in scopes)
@@ -60,13 +64,13 @@ def answer_draws(
     return np.vstack(answers)
 
 # %% ../../nbs/4_networks/11_intervals.ipynb #8e4df8e4
-def is_dirichlet(posterior: Posterior, i: int) -> bool:
+def is_dirichlet(posterior: DirichletTables, i: int) -> bool:
     "Whether the rows of node `i`'s table are exactly Dirichlet. Gaps make them a mixture."
     certain = i in dict(posterior.fixed) or posterior.variables.sizes[i] == 1
     return posterior.completions is None and not certain
 
 
-def table_row(posterior: Posterior, i: int, evidence: Evidence) -> np.ndarray | None:
+def table_row(posterior: DirichletTables, i: int, evidence: Evidence) -> np.ndarray | None:
     "The Dirichlet parameters of variable `i` given `evidence`, if that is just a row of its table."
     parents, sizes = list(posterior.graph.parent_ids[i]), posterior.variables.sizes
     below = reachable(posterior.graph.child_ids, [i])
@@ -86,7 +90,7 @@ def beta_ends(parameters: np.ndarray, quantiles: np.ndarray) -> list[np.ndarray]
 
 # %% ../../nbs/4_networks/11_intervals.ipynb #e2ddbf3e
 def credible(
-    posterior: Posterior, scopes: Sequence[Sequence[int]], evidence: Evidence,
+    posterior: DirichletTables, scopes: Sequence[Sequence[int]], evidence: Evidence,
     level: float, draws: int, seed: Any,
 ) -> dict[str, np.ndarray]:  # fmt: skip
     "The mean and the equal-tailed interval of each probability in `scopes`, side by side."
@@ -100,7 +104,7 @@ def credible(
     return {"mean": mean, "lower": lower, "upper": upper}
 
 # %% ../../nbs/4_networks/11_intervals.ipynb #7d819248
-def table_ends(posterior: Posterior, i: int, level: float, draws: int, seed: Any) -> Any:
+def table_ends(posterior: DirichletTables, i: int, level: float, draws: int, seed: Any) -> Any:
     "The lower and the upper end of the interval for each entry of node `i`'s table."
     ends, draws = tails(level), check_count("draws", draws, 2)
     if is_dirichlet(posterior, i):

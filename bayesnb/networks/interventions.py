@@ -9,7 +9,7 @@ __all__ = ['severed', 'intervened']
 from collections.abc import Collection, Mapping
 
 from ..engine.graph.dag import Graph
-from ..engine.nodes.categorical import Tables
+from ..engine.nodes.categorical import CPTs
 from ..engine.nodes.settings import Setting, setting_row
 
 # %% ../../nbs/4_networks/06_interventions.ipynb #22aa16e0
@@ -19,9 +19,9 @@ def severed(graph: Graph, nodes: Collection[int]) -> Graph:
     return Graph(arcs, graph.nodes, graph.unoriented)
 
 
-def intervened(tables: Tables, states: Mapping[int, Setting]) -> Tables:
+def intervened(tables: CPTs, states: Mapping[int, Setting]) -> CPTs:
     "The network in which each variable `i` in `states` is set to that state or distribution."
     probabilities = list(tables.probabilities)
     for i, state in states.items():
         probabilities[i] = setting_row(tables.variables.sizes[i], state)
-    return Tables(tables.variables, severed(tables.graph, states), tuple(probabilities))
+    return CPTs(tables.variables, severed(tables.graph, states), tuple(probabilities))

@@ -17,9 +17,9 @@ from scipy.special import gammaln, logsumexp
 
 from ..engine.base.errors import InputError, check_limit
 from ..engine.base.parallel import progress
-from ..engine.data.dataset import GAP, Coded
-from ..engine.missing.expected_counts import Cases, weights_of
-from ..engine.nodes.dirichlet import Layout
+from ..engine.data.dataset import GAP, Dataset
+from ..engine.missing.expected_counts import IncompleteCases, weights_of
+from ..engine.nodes.dirichlet import CellLayout
 from ..engine.numerics.special import log_rising
 
 MAX_COMPLETIONS = 2**21
@@ -27,13 +27,13 @@ MAX_MIXTURE_CELLS = 2**27
 MAX_INCOMPLETE_CASES = 5000
 
 # %% ../../nbs/4_networks/31_exact_mixture.ipynb #a2bbd171
-def log_evidence(layout: Layout, prior: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def log_evidence(layout: CellLayout, prior: np.ndarray, counts: np.ndarray) -> np.ndarray:
     "Equation 18, in logs, for each vector of `counts`."
     cells, rows = log_rising(prior, counts), log_rising(layout.sums(prior), layout.sums(counts))
     return cells.sum(axis=-1) - rows.sum(axis=-1)
 
 # %% ../../nbs/4_networks/31_exact_mixture.ipynb #2be995e7
-def _fillings(cases: Cases, row: np.ndarray) -> np.ndarray:
+def _fillings(cases: IncompleteCases, row: np.ndarray) -> np.ndarray:
     "For each way to fill `row`, the cell of each table that the case falls in."
     sizes, gaps = cases.rows.variables.sizes, row == GAP
     rows = np.tile(row[:, None], math.prod(sizes[gaps]))
@@ -54,11 +54,11 @@ def _choices(fillings: int, cases: int) -> tuple[np.ndarray, np.ndarray]:
     return choices, log_orders
 
 # %% ../../nbs/4_networks/31_exact_mixture.ipynb #ed97eb83
-def completion_count(cases: Cases) -> float:
+def completion_count(cases: IncompleteCases) -> float:
     "The number of distinct completions: infinite if too many, or if weights are fractional."
     rows, count = cases.rows, 1
     if (
-        not isinstance(rows, Coded)
+        not isinstance(rows, Dataset)
         or rows.total > MAX_INCOMPLETE_CASES
         or (weights_of(rows) % 1).any()
     ):
@@ -70,11 +70,11 @@ def completion_count(cases: Cases) -> float:
     return count
 
 
-def listable(cases: Cases) -> Coded:
+def listable(cases: IncompleteCases) -> Dataset:
     "The distinct incomplete rows of `cases`, if their completions are few enough to list."
     instead, rows = 'Use missing="gibbs" or missing="em".', cases.rows
     check_limit("incomplete cases in the completions", rows.total, MAX_INCOMPLETE_CASES, instead)
-    if not isinstance(rows, Coded) or (weights_of(rows) % 1).any():
+    if not isinstance(rows, Dataset) or (weights_of(rows) % 1).any():
         raise InputError(f"The exact mixture needs whole numbers as weights. {instead}")
     check_limit("completions", count := completion_count(cases), MAX_COMPLETIONS, instead)
     size = count * (cases.layout.size + rows.total * len(rows.columns))
@@ -85,7 +85,7 @@ def listable(cases: Cases) -> Coded:
 class Completions:
     "The distinct ways to fill the gaps of `cases`, numbered from 0 to `size` - 1."
 
-    def __init__(self, cases: Cases) -> None:
+    def __init__(self, cases: IncompleteCases) -> None:
         self.cases, rows = cases, listable(cases)
         fillings = [_fillings(cases, row) for row in np.array(rows.columns, np.int64).T]
         pairs = zip(fillings, weights_of(rows), strict=True)
@@ -125,7 +125,7 @@ class ExactMixture:
         return self.completions.counts(numbers)[0]
 
 
-def exact_mixture(prior: np.ndarray, cases: Cases) -> ExactMixture:
+def exact_mixture(prior: np.ndarray, cases: IncompleteCases) -> ExactMixture:
     "The posterior of the tables given `cases` and the `prior` counts, over every completion."
     completions, layout = Completions(cases), cases.layout
     logs = [log_orders + log_evidence(layout, prior, n) for n, log_orders in completions]

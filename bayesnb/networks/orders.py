@@ -11,7 +11,7 @@ import numpy as np
 from ..engine.base.parallel import progress
 from ..engine.base.random import generator
 from ..engine.graph.dag import Parents, padded, unpadded
-from ..engine.structure.candidates import Pool, add_pairs
+from ..engine.structure.candidates import FamilyPool, add_pairs
 from ..engine.structure.constraints import Constraints
 from ..engine.structure.hill_climbing import Climber
 from ..engine.structure.linear_scores import linear_form
@@ -39,7 +39,7 @@ def improve_order(explored: Explored, start: Parents, seed: int = 0, patience: i
     return unpadded(graph)
 
 # %% ../../nbs/4_networks/23_orders.ipynb #105abab8
-def screened(pool: Pool, graph: Parents) -> Constraints:
+def screened(pool: FamilyPool, graph: Parents) -> Constraints:
     "The constraints narrowed to arcs within `pool` and `graph`, and those that gain most."
     score, constraints = pool.score, pool.constraints
     n, degree = len(graph), 2 * sum(map(len, graph)) / len(graph)
@@ -64,7 +64,7 @@ def search_orders(
 ) -> Parents:
     "Climb from `start`, improve the order, and climb once more among all the allowed arcs."
     first = greedy(score, constraints, start, sideways=0, pooled=0, strong=0)
-    pool, likely = Pool(score, constraints), constraints
+    pool, likely = FamilyPool(score, constraints), constraints
     if linear_form(score) is None:
         add_pairs(pool)
         likely = screened(pool, first)

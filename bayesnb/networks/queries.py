@@ -22,9 +22,9 @@ from ..engine.data.variables import MAX_TABLE_CELLS, Variables
 from ..engine.graph.dag import Graph, reachable
 from ..engine.junction.elimination import MAX_CONDITIONED_CELLS
 from ..engine.junction.factors import Scope
-from ..engine.junction.particles import Estimate, simulate
-from ..engine.junction.tree import Beliefs, Likelihood, plan_of, propagate
-from ..engine.nodes.categorical import Tables
+from ..engine.junction.particles import SimulatedMarginals, simulate
+from ..engine.junction.tree import Likelihood, Propagation, plan_of, propagate
+from ..engine.nodes.categorical import CPTs
 
 ERROR = 0.005  # the standard error allowed to a probability that has to be simulated
 
@@ -99,7 +99,7 @@ def read_targets(variables: Variables, target: Any) -> tuple[int, ...]:
     return scope
 
 # %% ../../nbs/4_networks/03_queries.ipynb #16ec50e7
-def believe(tables: Tables, evidence: Evidence, **options: Any) -> Beliefs:
+def believe(tables: CPTs, evidence: Evidence, **options: Any) -> Propagation:
     "`propagate` with these `options`, for evidence that must be possible."
     codes, soft = evidence
     beliefs = propagate(tables, codes, likelihoods=soft, scopes_only=True, **options)
@@ -125,9 +125,9 @@ def check_error(error: float) -> float:
 
 
 def simulated(
-    tables: Tables, scopes: Sequence[Sequence[int]], evidence: Evidence, error: float, seed: Any,
+    tables: CPTs, scopes: Sequence[Sequence[int]], evidence: Evidence, error: float, seed: Any,
     cases: int = 0,
-) -> Estimate:  # fmt: skip
+) -> SimulatedMarginals:  # fmt: skip
     "`simulate` with a notice of its error. With `scopes`, the evidence must be possible."
     found = simulate(tables, *evidence, scopes, error, seed, cases)
     if found.log_probability > -math.inf:
@@ -146,7 +146,7 @@ def simulated(
 
 # %% ../../nbs/4_networks/03_queries.ipynb #c3a15a61
 def joint(
-    tables: Tables, scope: Sequence[int], evidence: Evidence, error: float = ERROR, seed: Any = 0
+    tables: CPTs, scope: Sequence[int], evidence: Evidence, error: float = ERROR, seed: Any = 0
 ) -> np.ndarray:
     "The joint posterior of the variables `scope`, with the last one changing fastest."
     check_error(error)
@@ -160,7 +160,7 @@ def joint(
     return simulated(tables, [scope], evidence, error, seed).posteriors[0]
 
 
-def log_evidence(tables: Tables, evidence: Evidence, error: float = ERROR, seed: Any = 0) -> float:
+def log_evidence(tables: CPTs, evidence: Evidence, error: float = ERROR, seed: Any = 0) -> float:
     "The logarithm of p(e), or -inf. If simulated, its standard error is at most twice `error`."
     check_error(error)
     try:
@@ -181,7 +181,7 @@ def describe(variables: Variables, evidence: Evidence, i: int) -> Any:
     return states[evidence.codes[i]]
 
 
-def impossible(tables: Tables, evidence: Evidence) -> InputError:
+def impossible(tables: CPTs, evidence: Evidence) -> InputError:
     "The error for `evidence` of probability zero. It picks out observations that conflict."
     variables, conflict = tables.variables, evidence
     with suppress(LimitError):
@@ -202,7 +202,7 @@ def impossible(tables: Tables, evidence: Evidence) -> InputError:
 
 # %% ../../nbs/4_networks/03_queries.ipynb #430a3825
 def marginals(
-    tables: Tables, evidence: Evidence, error: float = ERROR, seed: Any = 0
+    tables: CPTs, evidence: Evidence, error: float = ERROR, seed: Any = 0
 ) -> list[np.ndarray]:
     "The posterior of every variable."
     check_error(error)
@@ -221,7 +221,7 @@ def marginals(
     return list(simulated(tables, scopes, evidence, error, seed).posteriors)
 
 # %% ../../nbs/4_networks/03_queries.ipynb #3f625371
-def _batches(tables: Tables, scopes: list[Scope], evidence: Evidence) -> list[list[Scope]]:
+def _batches(tables: CPTs, scopes: list[Scope], evidence: Evidence) -> list[list[Scope]]:
     "The `scopes`, one for each variable: all together or leaf by leaf, whichever costs less."
     budget = min(plan_of(tables, *evidence, scopes).order.cells, MAX_CONDITIONED_CELLS)
     batches, done = [], set[int]()
@@ -237,13 +237,13 @@ def _batches(tables: Tables, scopes: list[Scope], evidence: Evidence) -> list[li
 
 # %% ../../nbs/4_networks/03_queries.ipynb #6540ed21
 def ancestral(
-    tables: Tables, scope: Sequence[int], evidence: Evidence
-) -> tuple[Tables, Evidence, dict[int, int]]:
+    tables: CPTs, scope: Sequence[int], evidence: Evidence
+) -> tuple[CPTs, Evidence, dict[int, int]]:
     "`tables` and `evidence` without the nodes barren for `scope`, and each kept node's new place."
     kept = sorted(reachable(tables.graph.parent_ids, [*scope, *evidence.nodes]))
     place, variables = {i: k for k, i in enumerate(kept)}, tables.variables.select(kept)
     parents = [[place[p] for p in tables.graph.parent_ids[i]] for i in kept]
     probabilities = tuple(tables.probabilities[i] for i in kept)
-    part = Tables(variables, Graph.from_parents(variables.names, parents), probabilities)
+    part = CPTs(variables, Graph.from_parents(variables.names, parents), probabilities)
     soft = tuple(((place[i],), logs) for (i,), logs in evidence.likelihoods)
     return part, Evidence(evidence.codes[kept], soft), place

@@ -15,12 +15,12 @@ import numpy as np
 from scipy.special import betainc, chdtrc, xlogy
 
 from ..engine.base.errors import InputError, check_limit, check_positive
-from ..engine.data.dataset import Coded, Source
+from ..engine.data.dataset import Dataset, Source
 from ..engine.graph.dag import Graph
 from ..engine.structure.bde_terms import SearchedRows, tables_by_pass
 from ..engine.structure.candidates import FamilyMemory
 from ..engine.structure.constraints import Constraints
-from ..engine.structure.orienting import Pattern
+from ..engine.structure.orienting import PartialGraph
 from ..engine.structure.score import FamilyScore
 from ..engine.structure.set_memory import SetMemory
 from .graphs import forced
@@ -43,7 +43,7 @@ class TableLikelihood:
 
     @property
     def remote(self) -> bool:
-        return not isinstance(self.rows.source, Coded)
+        return not isinstance(self.rows.source, Dataset)
 
     def __call__(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
         return self._memory.differences(children, parents, self._terms)
@@ -152,7 +152,7 @@ def pc(test: Independence, constraints: Constraints, alpha: float = 0.05) -> Gra
     if check_positive("alpha", alpha) >= 1:
         raise InputError(f"alpha is the level of each test, between 0 and 1, not {alpha!r}.")
     linked, separations = skeleton(test, constraints, alpha)
-    pattern = Pattern(linked, constraints)
+    pattern = PartialGraph(linked, constraints)
     by_name = sorted(separations, key=lambda pair: sorted(pattern.rank[list(pair)]))
     for x, y in sorted(by_name, key=lambda pair: -separations[pair][0]):
         for z in pattern.by_name(np.flatnonzero(linked[x] & linked[y])):

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..engine.base.errors import InputError, check_limit, check_positive, listing
-from ..engine.data.dataset import Coded, Source
+from ..engine.data.dataset import Dataset, Source
 from ..engine.data.variables import table_shape
-from ..engine.nodes.categorical import Tables
+from ..engine.nodes.categorical import CPTs
 from ..engine.numerics.special import log_rising
 from ..engine.statistics.counts import set_counts
 from ..engine.structure.bde_terms import PASS_CELLS, SetTerms
@@ -30,14 +30,14 @@ class BDe:
     or as the network `prior` would spread them.
     """
 
-    def __init__(self, source: Source, precision: float = 1, prior: Tables | None = None) -> None:
+    def __init__(self, source: Source, precision: float = 1, prior: CPTs | None = None) -> None:
         self.variables, self.precision = source.variables, check_positive("precision", precision)
         self.prior = None if prior is None else aligned(prior, source.variables)
         self._even, self._memory = SetTerms(source, self.precision), SetMemory(self.variables.sizes)
 
     @property
     def remote(self) -> bool:
-        return not isinstance(self._even.source, Coded)
+        return not isinstance(self._even.source, Dataset)
 
     def __call__(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
         log_h = self._even if self.prior is None else self._from_prior_network

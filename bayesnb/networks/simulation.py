@@ -24,13 +24,13 @@ from bayesnb.engine.base.errors import (
 )
 from ..engine.base.parallel import progress
 from ..engine.base.random import generator, stream_key
-from ..engine.data.dataset import GAP, Coded
+from ..engine.data.dataset import GAP, Dataset
 from ..engine.junction.cutsets import cutset
 from ..engine.junction.forward_sampling import MAX_SAMPLE_CELLS, forward_sample, log_entries
-from ..engine.junction.particles import Estimate, simulate
+from ..engine.junction.particles import SimulatedMarginals, simulate
 from ..engine.junction.rows import propagate_rows
-from ..engine.junction.tree import Beliefs, conditioned, plan_of, propagate
-from ..engine.nodes.categorical import Tables, configurations
+from ..engine.junction.tree import Propagation, conditioned, plan_of, propagate
+from ..engine.nodes.categorical import CPTs, configurations
 from ..engine.nodes.linear_gaussian import configuration
 from .interventions import intervened
 from bayesnb.networks.queries import (
@@ -48,7 +48,7 @@ from bayesnb.networks.queries import (
 MAX_ESTIMATED_ROWS = 500
 
 # %% ../../nbs/4_networks/07_simulation.ipynb #23848591
-def sample(tables: Tables, evidence: Evidence, n: int, seed: Any, error: float = ERROR) -> Coded:
+def sample(tables: CPTs, evidence: Evidence, n: int, seed: Any, error: float = ERROR) -> Dataset:
     "`n` cases from the posterior given `evidence`. They are independent, unless a notice comes."
     check_error(error)
     if not evidence.nodes:
@@ -61,7 +61,7 @@ def sample(tables: Tables, evidence: Evidence, n: int, seed: Any, error: float =
     return forward_sample(posterior, n, seed)
 
 # %% ../../nbs/4_networks/07_simulation.ipynb #ec40c566
-def log_weights(tables: Tables, evidence: Evidence, cases: Coded) -> np.ndarray:
+def log_weights(tables: CPTs, evidence: Evidence, cases: Dataset) -> np.ndarray:
     "For each of `cases`, the log probability of the evidence given its parents in that case."
     total = log_entries(tables, cases, np.flatnonzero(evidence.codes != GAP).tolist())
     for scope, logs in evidence.likelihoods:
@@ -70,7 +70,7 @@ def log_weights(tables: Tables, evidence: Evidence, cases: Coded) -> np.ndarray:
 
 # %% ../../nbs/4_networks/07_simulation.ipynb #e02328e2
 def weighted_sums(
-    tables: Tables, scopes: Sequence[Sequence[int]], evidence: Evidence, n: int, seed: Any
+    tables: CPTs, scopes: Sequence[Sequence[int]], evidence: Evidence, n: int, seed: Any
 ) -> tuple[list[np.ndarray], float]:
     """Sums over `n` cases, and the log of the largest weight, which is their unit.
 
@@ -113,7 +113,7 @@ def judged(result: pd.DataFrame, sums: np.ndarray, squares: np.ndarray, n: int) 
 
 # %% ../../nbs/4_networks/07_simulation.ipynb #7a621389
 def likelihood_weighting(
-    tables: Tables, scope: Sequence[int], evidence: Evidence, draws: int, seed: Any
+    tables: CPTs, scope: Sequence[int], evidence: Evidence, draws: int, seed: Any
 ) -> pd.DataFrame | None:
     "The posterior of `scope` from `draws` weighted cases, or None if none has any weight."
     sums, squares = weighted_sums(tables, [scope], evidence, draws, seed)[0][0]
@@ -125,7 +125,7 @@ def likelihood_weighting(
 
 # %% ../../nbs/4_networks/07_simulation.ipynb #271ecacf
 def estimate(
-    tables: Tables, scope: Sequence[int], evidence: Evidence, draws: int, seed: Any,
+    tables: CPTs, scope: Sequence[int], evidence: Evidence, draws: int, seed: Any,
     error: float = ERROR,
 ) -> pd.DataFrame:  # fmt: skip
     "The posterior of `scope` to a standard `error`, from `draws` weighted cases if they suffice."
@@ -148,7 +148,7 @@ def estimate(
     return result
 
 # %% ../../nbs/4_networks/07_simulation.ipynb #8e49fc44
-def _sliced_sample(tables: Tables, evidence: Evidence, n: int, seed: Any) -> np.ndarray:
+def _sliced_sample(tables: CPTs, evidence: Evidence, n: int, seed: Any) -> np.ndarray:
     "The states of `n` independent cases, by conditioning on a cutset."
     rng, sizes = generator(seed), tables.variables.sizes
     cut = cutset(plan_of(tables, *evidence, ()))[0]
@@ -163,24 +163,26 @@ def _sliced_sample(tables: Tables, evidence: Evidence, n: int, seed: Any) -> np.
     return states
 
 
-def _wide_sample(tables: Tables, evidence: Evidence, n: int, seed: Any, error: float) -> Coded:
+def _wide_sample(tables: CPTs, evidence: Evidence, n: int, seed: Any, error: float) -> Dataset:
     n, scopes = check_count("n", n), [(i,) for i in range(len(tables.variables))]
     check_limit("sampled cells", n * len(scopes), MAX_SAMPLE_CELLS, "Draw fewer cases.")
     try:
-        return Coded(tables.variables, tuple(_sliced_sample(tables, evidence, n, seed)))
+        return Dataset(tables.variables, tuple(_sliced_sample(tables, evidence, n, seed)))
     except LimitError:
         if not error:
             raise
-    return Coded(tables.variables, tuple(simulated(tables, scopes, evidence, error, seed, n).cases))
+    return Dataset(
+        tables.variables, tuple(simulated(tables, scopes, evidence, error, seed, n).cases)
+    )
 
 # %% ../../nbs/4_networks/07_simulation.ipynb #b8726bfc
 def _wide_row(
-    tables: Tables, codes: np.ndarray, scopes: Sequence[Sequence[int]], error: float, seed: Any
-) -> Estimate:
+    tables: CPTs, codes: np.ndarray, scopes: Sequence[Sequence[int]], error: float, seed: Any
+) -> SimulatedMarginals:
     "One row by conditioning if that is affordable, and otherwise by simulation."
     try:
         found = propagate(tables, codes, scopes=scopes, scopes_only=bool(scopes), sliced=True)
-        return Estimate(found.log_probability[0], [each[0] for each in found.posteriors])
+        return SimulatedMarginals(found.log_probability[0], [each[0] for each in found.posteriors])
     except LimitError:
         if not error:
             raise
@@ -188,14 +190,14 @@ def _wide_row(
 
 
 def answer_rows(
-    tables: Tables, coded: Coded, index: pd.Index, scopes: Sequence[Sequence[int]], seed: Any,
+    tables: CPTs, coded: Dataset, index: pd.Index, scopes: Sequence[Sequence[int]], seed: Any,
     error: float = ERROR, **options: Any,
-) -> Beliefs:  # fmt: skip
+) -> Propagation:  # fmt: skip
     "`propagate` for the rows that `index` names. Those too wide for it are simulated."
     check_error(error)
     found = propagate_rows(tables, coded, scopes=scopes, spare=MAX_ESTIMATED_ROWS, **options)
     wide = np.flatnonzero(found.log_probability == np.inf)
-    known: dict[bytes, Estimate] = {}
+    known: dict[bytes, SimulatedMarginals] = {}
     errors: dict[int, float] = {}
     for row in progress(wide, "Wide rows") if len(wide) else ():
         codes = np.array([column[row] for column in coded.columns], np.int32)

@@ -17,7 +17,7 @@ from ..engine.base.errors import InputError, LimitError, check_choice
 from ..engine.base.parallel import progress
 from ..engine.base.random import generator, stream_key
 from ..engine.base.validation import METHODS
-from ..engine.data.dataset import GAP, Coded, Source
+from ..engine.data.dataset import GAP, Dataset, Source
 from ..engine.graph.dag import Graph
 from ..engine.junction.tree import propagate
 from bayesnb.engine.missing.completed_data import (
@@ -27,9 +27,15 @@ from bayesnb.engine.missing.completed_data import (
     heavier,
     log_likelihood,
 )
-from ..engine.missing.expected_counts import Cases, arranged, filled, gathered, weights_of
-from ..engine.nodes.categorical import Tables
-from ..engine.nodes.dirichlet import Tally, joined
+from bayesnb.engine.missing.expected_counts import (
+    IncompleteCases,
+    arranged,
+    filled,
+    gathered,
+    weights_of,
+)
+from ..engine.nodes.categorical import CPTs
+from ..engine.nodes.dirichlet import IncompleteCounts, joined
 from ..engine.structure.constraints import Constraints
 from ..engine.structure.score import FamilyScore, graph_score
 from ..engine.structure.table_score import TableScore
@@ -45,7 +51,7 @@ QUICK_COMPLETIONS = 1024
 LIGHT_GAPS = 0.06  # of the cells
 
 # %% ../../nbs/4_networks/36_structure_with_gaps.ipynb #456670f2
-def cheeseman_stutz(prior: np.ndarray, cases: Cases, seed: Any = 0) -> float:
+def cheeseman_stutz(prior: np.ndarray, cases: IncompleteCases, seed: Any = 0) -> float:
     "An approximate log marginal likelihood of `cases`, given the `prior` counts of their graph."
     if not cases.exact:
         raise LimitError('This graph is too wide to sum out the gaps. Score it with missing="bc".')
@@ -117,7 +123,7 @@ def structural_em(
 class AvailableScore(CollapsedScore):
     "The log Bayes factor of a family against no parents, on the cases where it is complete."
 
-    def scores(self, tally: Tally, prior: np.ndarray) -> np.ndarray:
+    def scores(self, tally: IncompleteCounts, prior: np.ndarray) -> np.ndarray:
         alone = (table.sum(axis=1, keepdims=True) for table in (prior, tally.complete))
         return stacked_evidence(prior, tally.complete) - stacked_evidence(*alone)
 
@@ -125,28 +131,28 @@ class AvailableScore(CollapsedScore):
 class Point(NamedTuple):
     "A discrete network near the peak of its posterior, and whether junction trees can fill gaps."
 
-    tables: Tables
+    tables: CPTs
     exact: bool
 
 
-def _fit(precision: float, prior: Tables | None, graph: Graph, source: Source, _: Any) -> Point:
+def _fit(precision: float, prior: CPTs | None, graph: Graph, source: Source, _: Any) -> Point:
     cases, before = arranged(graph, source), before_data(source.variables, graph, precision, prior)
     rough: Any = {"restarts": 1, "tolerance": 0.05, "max_iterations": 30 if cases.exact else 8}
     theta, _ = em(joined(before.prior), cases, generator(0), polish=False, **rough)
     return Point(cases.tables(theta), cases.exact)
 
 
-def _complete(model: Point, part: Coded, rng: np.random.Generator) -> Coded:
+def _complete(model: Point, part: Dataset, rng: np.random.Generator) -> Dataset:
     return filled(model.tables, part, rng, model.exact)
 
 
-def _log_probability(model: Point, part: Coded) -> np.ndarray:
+def _log_probability(model: Point, part: Dataset) -> np.ndarray:
     if not model.exact:
         raise LimitError("The graph is too wide to sum out the gaps.")
     return propagate(model.tables, part).log_probability
 
 # %% ../../nbs/4_networks/36_structure_with_gaps.ipynb #9b7707b5
-def _split(model: Point, part: Coded) -> Coded:
+def _split(model: Point, part: Dataset) -> Dataset:
     "`part` with each incomplete row of over 16 cases shared exactly among the states of its gaps."
     for v, size in enumerate(part.variables.sizes.tolist() if model.exact else ()):
         heavy = (weights_of(part) > 16) & (part.columns[v] == GAP)
@@ -157,7 +163,7 @@ def _split(model: Point, part: Coded) -> Coded:
             columns[v] = np.tile(np.arange(size, dtype=columns[v].dtype), len(rows))
             both = tuple(map(np.concatenate, zip(rest.columns, columns, strict=True)))
             weights = np.r_[weights_of(rest), (weights_of(rows)[:, None] * shares).ravel()]
-            part = Coded(part.variables, both, weights)
+            part = Dataset(part.variables, both, weights)
     return part
 
 
@@ -170,7 +176,7 @@ def _first_score(source: Source) -> FamilyScore:
 
 
 def discrete_filler(
-    precision: float = 1, prior: Tables | None = None, learned: bool = False
+    precision: float = 1, prior: CPTs | None = None, learned: bool = False
 ) -> Filler:
     "The filler of discrete networks: EM, junction trees, and the BDe or the `learned` score."
     kinds: Any = (BDe, AvailableScore)
@@ -203,7 +209,7 @@ def _best_graph(
 # %% ../../nbs/4_networks/36_structure_with_gaps.ipynb #2d44c6c7
 def search_with_gaps(
     source: Source, constraints: Constraints, method: str = "auto", *,
-    precision: float = 1, prior: Tables | None = None, missing: str = "em", seed: Any = 0,
+    precision: float = 1, prior: CPTs | None = None, missing: str = "em", seed: Any = 0,
     filler: Filler | None = None, **options: Any,
 ) -> Graph:  # fmt: skip
     "The best graph found for a `source` with gaps. Without a `filler` the network is discrete."
@@ -218,7 +224,7 @@ def search_with_gaps(
 
 
 def score_with_gaps(
-    graph: Graph, source: Source, *, precision: float = 1, prior: Tables | None = None,
+    graph: Graph, source: Source, *, precision: float = 1, prior: CPTs | None = None,
     missing: str = "em", seed: Any = 0, filler: Filler | None = None,
 ) -> float:  # fmt: skip
     "The log marginal likelihood of `graph`: exact where that is quick, else Cheeseman–Stutz."
@@ -242,7 +248,7 @@ def _sampled_score(graph: Graph, source: Source, filler: Filler, key: int) -> fl
     return graph_score(filler.make_score(whole), graph.parent_ids) + correction
 
 
-def _collapsed_score(graph: Graph, source: Source, precision: float, prior: Tables | None) -> float:
+def _collapsed_score(graph: Graph, source: Source, precision: float, prior: CPTs | None) -> float:
     "The Bound and Collapse score of a whole graph."
     score = graph_score(CollapsedScore(source, precision, prior), graph.parent_ids)
     if score == -np.inf:

@@ -14,7 +14,7 @@ from ..engine.base.errors import ConvergenceWarning, InputError, notice
 from ..engine.montecarlo.diagnostics import ess_mean
 from ..engine.montecarlo.log_density import LogDensity
 from .montecarlo import Estimate, fit_proposal, importance_sample
-from .quadrature import Ellipse
+from .quadrature import LocationScale
 
 # %% ../../nbs/3_regression/12_bridge.ipynb #f4c63614
 def balance(of_posterior: np.ndarray, of_proposal: np.ndarray) -> Estimate:
@@ -38,7 +38,7 @@ def balance(of_posterior: np.ndarray, of_proposal: np.ndarray) -> Estimate:
 
 # %% ../../nbs/3_regression/12_bridge.ipynb #e1315417
 def bridge_evidence(
-    log_density: LogDensity, chains: np.ndarray, ellipse: Ellipse, rng: np.random.Generator
+    log_density: LogDensity, chains: np.ndarray, ellipse: LocationScale, rng: np.random.Generator
 ) -> Estimate:
     "The log of the area under `log_density`, from its `chains` and a rough `ellipse`."
     if chains.shape[1] < 8:

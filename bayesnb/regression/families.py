@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FAMILIES', 'slope_of', 'Likelihood', 'Family', 'Binomial', 'Logit', 'Probit', 'Cloglog', 'Counts', 'Poisson',
-           'NegativeBinomial', 'Gamma', 'Measurements', 'Gaussian', 'KnownNoise']
+           'NegativeBinomial', 'GammaFamily', 'Measurements', 'Gaussian', 'KnownNoise']
 
 # %% ../../nbs/3_regression/05_generalised.ipynb #46e125b2
 from collections.abc import Callable
@@ -14,10 +14,10 @@ import numpy as np
 from scipy.special import betaln, digamma, erfcx, exprel, log_ndtr, logit, ndtr, ndtri
 
 from ..engine.base.errors import InputError, listing
-from ..engine.formula.model_matrix import Design
+from ..engine.formula.model_matrix import ModelMatrixSpec
 from ..engine.linear_models.response import Outcomes, are_counts
 from ..engine.linear_models.scale_priors import ScalePrior, gamma_prior, half_t_prior
-from ..engine.linear_models.totals import Totals
+from ..engine.linear_models.totals import RegressionTotals
 from ..engine.numerics.qr import rounding
 from ..engine.numerics.special import stirling
 
@@ -96,7 +96,7 @@ class Family(Likelihood):
         "The names of the parameters in phi."
         return (self.dispersion,) if self.dispersion else ()
 
-    def for_response(self, design: Design) -> Self:
+    def for_response(self, design: ModelMatrixSpec) -> Self:
         "The family for the response of `design`, if that is of the right kind."
         if labels := design.response_levels:
             raise InputError(
@@ -109,11 +109,11 @@ class Family(Likelihood):
         "Which outcomes are possible, the rule, and a remedy. They may be `counted` out of trials."
         return seen.y > 0, "must be positive", "Choose another family."
 
-    def level_and_unit(self, totals: Totals) -> tuple[float, float]:
+    def level_and_unit(self, totals: RegressionTotals) -> tuple[float, float]:
         "The value of η that fits the outcomes overall, and the unit in which η varies."
         return float(np.log(totals.y or 0.5) - totals.log_exposure), 1.0
 
-    def prior_level(self, totals: Totals) -> float:
+    def prior_level(self, totals: RegressionTotals) -> float:
         "Where the default prior puts η for an average case."
         return self.level_and_unit(totals)[0]
 
@@ -172,7 +172,7 @@ class Binomial(Family):
             return (rng.random(np.broadcast(mu, trials).shape) < mu).astype(np.int64)
         return rng.binomial(np.asarray(trials, dtype=np.int64), mu)
 
-    def for_response(self, design: Design) -> Self:
+    def for_response(self, design: ModelMatrixSpec) -> Self:
         if (labels := design.response_levels) and len(labels) != 2:
             raise InputError(
                 f"The binomial response {design.response!r} must have two labels, not "
@@ -192,10 +192,10 @@ class Binomial(Family):
         )
         return holds, "must be 0 or 1", remedy
 
-    def level_and_unit(self, totals: Totals) -> tuple[float, float]:
+    def level_and_unit(self, totals: RegressionTotals) -> tuple[float, float]:
         return float(self.g((totals.y + 0.5) / (totals.trials + 1)) - totals.mean_offset), self.unit
 
-    def prior_level(self, totals: Totals) -> float:
+    def prior_level(self, totals: RegressionTotals) -> float:
         return -totals.mean_offset
 
     def cost_of(self, seen: Outcomes, change: np.ndarray) -> np.ndarray:
@@ -392,7 +392,7 @@ class NegativeBinomial(Poisson):
         return super().simulate(rng, rng.gamma(1 / phi, phi * mu), phi, trials)
 
 # %% ../../nbs/3_regression/05_generalised.ipynb #ad764e80
-class Gamma(Family):
+class GammaFamily(Family):
     name, dispersion, separable = "gamma", "dispersion", False
 
     def log_kernel(self, seen: Outcomes, eta: np.ndarray, phi: Any) -> np.ndarray:
@@ -433,7 +433,7 @@ class Measurements(Family):
     def requirement(self, seen: Outcomes, counted: bool) -> tuple[np.ndarray, str, str]:
         return np.isfinite(seen.y), "must be finite", "Correct it."
 
-    def level_and_unit(self, totals: Totals) -> tuple[float, float]:
+    def level_and_unit(self, totals: RegressionTotals) -> tuple[float, float]:
         moments = totals.upper if self.precise else totals.by_case
         outcome = moments[:, -1] / moments[0, 0]
         mean, sd = float(outcome[0]), float(np.linalg.norm(outcome[1:]))
@@ -484,4 +484,4 @@ class KnownNoise(Gaussian):
         return 1.0
 
 
-FAMILIES = (Logit(), Probit(), Cloglog(), Poisson(), NegativeBinomial(), Gamma(), Gaussian())
+FAMILIES = (Logit(), Probit(), Cloglog(), Poisson(), NegativeBinomial(), GammaFamily(), Gaussian())

@@ -14,8 +14,8 @@ import pandas as pd
 
 from ..engine.base.errors import InputError
 from ..engine.linear_models.batches import in_batches
-from ..engine.linear_models.draws import Parameters
-from ..engine.linear_models.response import Cases
+from ..engine.linear_models.draws import ParameterDraws
+from ..engine.linear_models.response import RegressionCases
 from ..engine.montecarlo.pareto import scores_and_shapes
 from ..engine.numerics.quantiles import equal_tailed
 from ..engine.numerics.summaries import summarise_draws
@@ -49,8 +49,8 @@ def predictive_summary(
 # %% ../../nbs/3_regression/16_glm_checks.ipynb #e3e30d68
 def predictive_check(
     family: Family,
-    draws: Parameters,
-    cases: Cases,
+    draws: ParameterDraws,
+    cases: RegressionCases,
     statistics: Mapping[str, Callable[[np.ndarray], Any]],
     level: float,
     rng: np.random.Generator,
@@ -83,7 +83,7 @@ def predictive_check(
 
 # %% ../../nbs/3_regression/16_glm_checks.ipynb #7ced5258
 def pointwise(
-    family: Family, draws: Parameters, cases: Cases, rng: np.random.Generator
+    family: Family, draws: ParameterDraws, cases: RegressionCases, rng: np.random.Generator
 ) -> np.ndarray:
     "log p(y_i | θ), with a row for each of `draws` and a column for each of `cases`."
     with np.errstate(all="ignore"):
@@ -92,7 +92,7 @@ def pointwise(
 
 
 def leave_one_out(
-    family: Family, draws: Parameters, cases: Cases, rng: np.random.Generator
+    family: Family, draws: ParameterDraws, cases: RegressionCases, rng: np.random.Generator
 ) -> np.ndarray:
     "Two lines: log p(y_i | the other cases) for each case, and its Pareto k."
 

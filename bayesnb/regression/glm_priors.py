@@ -17,13 +17,13 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ..engine.base.errors import InputError, listing, notice
-from ..engine.formula.model_matrix import Design
+from ..engine.formula.model_matrix import ModelMatrixSpec
 from ..engine.linear_models.balance import balanced, continuous_columns, numeric_columns
 from ..engine.linear_models.response import Reader
 from ..engine.linear_models.scale_priors import ScalePrior, half_t_prior, stated_prior
-from ..engine.linear_models.totals import Totals
+from ..engine.linear_models.totals import RegressionTotals
 from ..engine.linear_models.variances import Covariance, Shrinkage, shrinkage_for
-from ..engine.numerics.qr import inverse, rounding, triangle
+from ..engine.numerics.qr import inverse, qr_r, rounding
 from .families import Family
 
 # %% ../../nbs/3_regression/13_glm_priors.ipynb #569bc7ef
@@ -32,12 +32,12 @@ def _spread_root(columns: np.ndarray, sizes: np.ndarray, n: int) -> np.ndarray:
     sd = np.linalg.norm(columns, axis=0)
     varies = sd > 10 * rounding(n) * sizes
     sd = np.where(varies, sd, np.where(sizes > 0, sizes, 1))
-    _, spreads, axes = np.linalg.svd(triangle(columns / sd))
+    _, spreads, axes = np.linalg.svd(qr_r(columns / sd))
     seen = spreads > 10 * rounding(n) * np.linalg.norm(axes * sizes / sd, axis=1)
     return np.where(seen, spreads, 1)[:, None] * axes * sd
 
 
-def constant_columns(totals: Totals) -> np.ndarray:
+def constant_columns(totals: RegressionTotals) -> np.ndarray:
     "Which columns add up to 1 in every row: the intercept, a factor's indicators, or none."
     one, X = totals.upper[:, 0], totals.upper[:, 1:-1]
     if np.abs(X[:, 0] - one).max() <= 1e-9 * one[0]:
@@ -163,7 +163,7 @@ def reconciled(prior: Prior, mean: pd.Series, covariance: pd.DataFrame) -> Prior
     z = np.nan_to_num(surprise(shift, before.sd.to_numpy() ** 2, after.diagonal()))
     own, numbers, stated = ~prior.flat, prior.kinds == "number", prior.kinds == "stated"
     if count := numbers.sum():
-        root = triangle(np.linalg.inv(prior.A[np.ix_(own, own)])[numbers[own]].T)
+        root = qr_r(np.linalg.inv(prior.A[np.ix_(own, own)])[numbers[own]].T)
         standard = inverse(root).T
         left = np.trace(standard @ after[np.ix_(numbers, numbers)] @ standard.T)
         factor = np.linalg.norm(standard @ shift[numbers]) / np.sqrt(max(count - left, count / 10))
@@ -176,7 +176,7 @@ def reconciled(prior: Prior, mean: pd.Series, covariance: pd.DataFrame) -> Prior
     return prior
 
 # %% ../../nbs/3_regression/13_glm_priors.ipynb #cff4deef
-def _by_coefficient(what: str, given: Any, design: Design) -> np.ndarray:
+def _by_coefficient(what: str, given: Any, design: ModelMatrixSpec) -> np.ndarray:
     "The argument `what` as a number for each column, with NaN where none is given."
     names, given = design.columns, given.tolist() if isinstance(given, np.ndarray) else given
     if isinstance(given, list | tuple) and len(given) == len(names):
@@ -204,7 +204,7 @@ def _for_each_level(prior: Prior, default: np.ndarray, levels: int) -> Prior:
 
 # %% ../../nbs/3_regression/13_glm_priors.ipynb #bda0b17b
 def _normal_prior(
-    reader: Reader[Family], totals: Totals, mean: np.ndarray, sd: np.ndarray
+    reader: Reader[Family], totals: RegressionTotals, mean: np.ndarray, sd: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
     "A and a, with the default wherever `sd` is NaN, and how far η must be able to reach."
     family, constant = reader.family, constant_columns(totals)
@@ -226,7 +226,7 @@ def _normal_prior(
 # %% ../../nbs/3_regression/13_glm_priors.ipynb #a8069a83
 def make_prior(
     reader: Reader[Family],
-    totals: Totals,
+    totals: RegressionTotals,
     prior_mean: Any = None,
     prior_sd: Any = None,
     dispersion_prior: Any = None,

@@ -17,7 +17,7 @@ from ..engine.montecarlo.log_density import LogDensity
 from .chains import Steps
 from .metropolis import metropolis_step
 from .montecarlo import refit
-from .quadrature import Ellipse
+from .quadrature import LocationScale
 
 Gradient = Callable[[np.ndarray], np.ndarray]
 
@@ -44,7 +44,7 @@ class Hamiltonian:
 
     log_density: LogDensity
     gradient: Gradient
-    ellipse: Ellipse
+    ellipse: LocationScale
     epsilon: float = 0.5
 
     def move(

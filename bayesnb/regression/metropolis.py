@@ -17,7 +17,7 @@ from ..engine.montecarlo.diagnostics import ess_bulk
 from ..engine.montecarlo.log_density import LogDensity
 from .chains import Steps, take
 from .montecarlo import Proposal, fit_proposal
-from .quadrature import Ellipse, Weighted
+from .quadrature import LocationScale, Weighted
 
 # %% ../../nbs/3_regression/10_metropolis.ipynb #a4198479
 def metropolis_step(
@@ -47,7 +47,7 @@ def random_walk(
 # %% ../../nbs/3_regression/10_metropolis.ipynb #1c121e2b
 def find_scales(
     log_density: LogDensity, points: np.ndarray, rng: np.random.Generator, sweeps: int = 120
-) -> tuple[np.ndarray, Ellipse]:
+) -> tuple[np.ndarray, LocationScale]:
     "Where `sweeps` lead the chains at `points`, and an ellipse of the step sizes they learn."
     heights, sizes = log_density(points), np.maximum(np.abs(points), 1)
     for sweep in progress(range(sweeps), "Finding the scales"):
@@ -57,7 +57,7 @@ def find_scales(
             proposed[:, j] += sizes[:, j] * rng.standard_normal(len(points))
             points, heights, moved = metropolis_step(log_density, points, heights, proposed, rng)
             sizes[:, j] *= np.where(moved, factor, 1 / factor)
-    return points, Ellipse(points.mean(axis=0), np.diag(np.median(sizes, axis=0) / 2))
+    return points, LocationScale(points.mean(axis=0), np.diag(np.median(sizes, axis=0) / 2))
 
 # %% ../../nbs/3_regression/10_metropolis.ipynb #ca532992
 def walk_and_jump(
@@ -105,7 +105,7 @@ def adaptive_metropolis(
     rng: np.random.Generator,
     burn_in: int | None = None,
     strands: int = 1,
-) -> tuple[Steps, Ellipse]:
+) -> tuple[Steps, LocationScale]:
     "`strands` tuned strands from each of `points`, after about `burn_in` steps, and the ellipse."
     far = 1e35 * max(np.abs(points).max(), 1)
     points, ellipse = find_scales(log_density, points, rng)

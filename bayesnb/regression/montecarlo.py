@@ -16,7 +16,7 @@ from scipy.special import gammaln
 from ..engine.base.errors import ConvergenceWarning, notice
 from ..engine.montecarlo.log_density import LogDensity
 from ..engine.montecarlo.pareto import smooth_weights
-from .quadrature import Ellipse, Weighted, moments
+from .quadrature import LocationScale, Weighted, moments
 
 # %% ../../nbs/3_regression/08_monte_carlo.ipynb #ce7e676e
 class Estimate(NamedTuple):
@@ -48,7 +48,7 @@ def _log_t(squared: np.ndarray, k: int, degrees: float, spread: float) -> np.nda
 class Proposal:
     "A t distribution with the moments of `ellipse`, mixed with 5% of a wide t on 3 degrees."
 
-    ellipse: Ellipse
+    ellipse: LocationScale
     degrees: float = 100
 
     def draw(self, normals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -83,7 +83,9 @@ def evidence_estimate(sample: Weighted) -> Estimate:
     return Estimate(sample.log_evidence, float(np.sqrt(max(variance, 0))))
 
 # %% ../../nbs/3_regression/08_monte_carlo.ipynb #d74397f5
-def refit(ellipse: Ellipse, points: np.ndarray, weights: np.ndarray, effective: float) -> Ellipse:
+def refit(
+    ellipse: LocationScale, points: np.ndarray, weights: np.ndarray, effective: float
+) -> LocationScale:
     "`ellipse`, moved towards the moments of `points`, which are worth `effective` draws."
     mean, covariance = moments(ellipse.standardise(points), weights)
     k = len(mean)
@@ -97,7 +99,7 @@ def refit(ellipse: Ellipse, points: np.ndarray, weights: np.ndarray, effective: 
 
 
 def fit_proposal(
-    ellipse: Ellipse, points: np.ndarray, weights: np.ndarray, effective: float
+    ellipse: LocationScale, points: np.ndarray, weights: np.ndarray, effective: float
 ) -> Proposal:
     "A proposal on the refitted `ellipse`, with the degrees of freedom that suit `points` best."
     fitted = Proposal(refit(ellipse, points, weights, effective))
@@ -107,7 +109,7 @@ def fit_proposal(
 
 # %% ../../nbs/3_regression/08_monte_carlo.ipynb #1e5906b6
 def adapt(
-    log_density: LogDensity, ellipse: Ellipse, rng: np.random.Generator
+    log_density: LogDensity, ellipse: LocationScale, rng: np.random.Generator
 ) -> tuple[Proposal, Weighted]:
     "A proposal for `log_density`, learned from `ellipse` onwards, and a trial sample from it."
     k = len(ellipse.centre)

@@ -14,11 +14,13 @@ from scipy.linalg import blas, rq, solve_triangular
 from scipy.special import fdtr, fdtri, poch
 
 from ..engine.base.errors import InputError
-from ..engine.numerics.qr import inverse, triangle
-from .linear import Belief, StudentT, marginals, spread
+from ..engine.numerics.qr import inverse, qr_r
+from .linear import NormalInverseGammaQR, StudentTArray, marginals, spread
 
 # %% ../../nbs/3_regression/02_prediction.ipynb #71ccc108
-def predictive(belief: Belief, X: np.ndarray, weights: np.ndarray | float = 1.0) -> StudentT:
+def predictive(
+    belief: NormalInverseGammaQR, X: np.ndarray, weights: np.ndarray | float = 1.0
+) -> StudentTArray:
     "The distribution of a new observation at each row of `X`."
     mean = marginals(belief, X)
     return replace(mean, scale=np.sqrt(mean.scale**2 + belief.squares / belief.df / weights))
@@ -47,13 +49,15 @@ class Ellipsoid:
         return self.centre + np.sqrt(2 * fdtri(2, self.df, self.level)) * circle @ self.root
 
 
-def joint_region(belief: Belief, C: np.ndarray, level: float = 0.95) -> Ellipsoid:
+def joint_region(belief: NormalInverseGammaQR, C: np.ndarray, level: float = 0.95) -> Ellipsoid:
     "The highest-density region of Cβ."
-    root = triangle(solve_triangular(belief.root, C.T, trans="T"))
+    root = qr_r(solve_triangular(belief.root, C.T, trans="T"))
     return Ellipsoid(C @ belief.mean, root * np.sqrt(belief.squares / belief.df), belief.df, level)
 
 # %% ../../nbs/3_regression/02_prediction.ipynb #72f11659
-def draw(belief: Belief, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def draw(
+    belief: NormalInverseGammaQR, n: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     "`n` draws of the coefficients, one in each row, and the draws of σ that go with them."
     sigmas = np.sqrt(belief.squares / rng.chisquare(belief.df, n))
     normals = rng.standard_normal((len(belief.root), n)).T
@@ -63,7 +67,7 @@ def draw(belief: Belief, n: int, rng: np.random.Generator) -> tuple[np.ndarray, 
     return betas, sigmas
 
 # %% ../../nbs/3_regression/02_prediction.ipynb #753d76b1
-def restricted(belief: Belief, places: np.ndarray) -> Belief:
+def restricted(belief: NormalInverseGammaQR, places: np.ndarray) -> NormalInverseGammaQR:
     "The belief about the coefficients at `places`, which are in rising order."
     k = len(places)
     if k == len(belief.mean):
@@ -71,11 +75,11 @@ def restricted(belief: Belief, places: np.ndarray) -> Belief:
     upper = np.zeros((k + 1, k + 1))
     upper[:k, :k] = inverse(rq(belief.inverse_root[places], mode="r")[:, -k:])
     upper[:k, k], upper[k, k] = upper[:k, :k] @ belief.mean[places], np.sqrt(belief.squares)
-    return Belief(upper, belief.df)
+    return NormalInverseGammaQR(upper, belief.df)
 
 # %% ../../nbs/3_regression/02_prediction.ipynb #f8db5e09
 def leave_one_out(
-    belief: Belief, X: np.ndarray, y: np.ndarray, weights: np.ndarray | float = 1.0
+    belief: NormalInverseGammaQR, X: np.ndarray, y: np.ndarray, weights: np.ndarray | float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The studentised residual and the log density of each row, given all the others.
 

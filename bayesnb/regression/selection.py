@@ -13,11 +13,11 @@ import numpy as np
 from scipy.special import betaln, gammaln
 
 from ..engine.linear_models.model_space import Space
-from ..engine.numerics.qr import triangle
-from .linear import Belief, Statistics
+from ..engine.numerics.qr import qr_r
+from .linear import NormalInverseGammaQR, QRStatistics
 
 # %% ../../nbs/3_regression/03_model_selection.ipynb #5d8f0fba
-def log_normaliser(belief: Belief) -> float:
+def log_normaliser(belief: NormalInverseGammaQR) -> float:
     "log Z, leaving out the infinite factor of any direction in which `belief` is flat."
     diagonal, corner = belief.root.diagonal(), belief.upper[-1, -1]
     log_z = (np.log(2 * np.pi) / 2 - np.log(diagonal[diagonal > 0])).sum()
@@ -26,18 +26,18 @@ def log_normaliser(belief: Belief) -> float:
     return float(log_z)
 
 
-def log_evidence(prior: Belief, data: Statistics) -> float:
+def log_evidence(prior: NormalInverseGammaQR, data: QRStatistics) -> float:
     "log p(y | M). If `prior` is improper, this is only known up to a constant."
     constant = (data.log_weights - data.n * np.log(2 * np.pi)) / 2
     return float(log_normaliser(prior.update(data)) - log_normaliser(prior) + constant)
 
 # %% ../../nbs/3_regression/03_model_selection.ipynb #e154a30a
-def g_prior(data: Statistics, g: float, intercept: bool = True) -> Belief:
+def g_prior(data: QRStatistics, g: float, intercept: bool = True) -> NormalInverseGammaQR:
     "Zellner's prior on the slopes; flat on log σ, and on column 0 if it is an `intercept`."
     upper = data.upper / np.sqrt(g)
     upper[:, -1] = 0
     upper[: int(intercept)] = 0
-    return Belief(upper, -int(intercept))
+    return NormalInverseGammaQR(upper, -int(intercept))
 
 # %% ../../nbs/3_regression/03_model_selection.ipynb #f699e916
 def bernoulli_prior(q: int, theta: float) -> np.ndarray:
@@ -68,7 +68,7 @@ class Candidates:
 
 
 def candidates(
-    data: Statistics,
+    data: QRStatistics,
     groups: Sequence[Sequence[int]],
     log_prior: np.ndarray,
     g: float,
@@ -82,7 +82,7 @@ def candidates(
     by_columns = np.where(k <= m, (m - k) / 2 * np.log1p(g), -np.inf)
     starts = np.cumsum([0, *map(len, groups)], dtype=np.int64)
     tolerance = 1e-9 if k[-1] > m else 0.0  # with so few rows, some subsets must be redundant
-    space = Space(triangle(centred / lengths), starts, log_prior, by_columns, m, g, tolerance)
+    space = Space(qr_r(centred / lengths), starts, log_prior, by_columns, m, g, tolerance)
     if not intercept:
         return Candidates(space, columns[:-1], np.zeros(len(columns)), lengths, 0.0)
     first = data.upper[0]

@@ -79,14 +79,14 @@ def _learn(args: argparse.Namespace) -> None:
     from bayesnb.api.app import datasets, report
     from bayesnb.api.networks import files
     from bayesnb.api.networks.checking import cross_validated
-    from bayesnb.api.networks.problem import Problem, Rules
+    from bayesnb.api.networks.problem import Problem, StatedConstraints
     from bayesnb.engine.io.options import READ_OPTIONS
 
     _check_outputs(args)
     names = {"weights", "discrete", "continuous", "missing", "seed", "nodes", *READ_OPTIONS}
     options = {k: v for k, v in vars(args).items() if k in names and v is not None}
     order = args.order and [tier.split(",") for tier in args.order]
-    rules = Rules.of(args.required, args.forbidden, order, args.max_parents)
+    rules = StatedConstraints.of(args.required, args.forbidden, order, args.max_parents)
     data = args.file or datasets.load("penguins")
     if args.time or args.subject or args.lags:
         return _learn_in_time(args, options, rules)

@@ -194,7 +194,7 @@ def _other_pairs(net: Any, chances: pd.DataFrame) -> pd.DataFrame:
 
 # %% ../../../nbs/api/app/report.ipynb #21ad1220
 def _sections(findings: Findings) -> Iterator[str]:
-    from bayesnb.api.networks.explorer import Beliefs, explorer_html
+    from bayesnb.api.networks.explorer import ExplorerView, explorer_html
 
     net, chances = findings.net, findings.chances
     yield "<h2>What was read</h2>"
@@ -202,7 +202,7 @@ def _sections(findings: Findings) -> Iterator[str]:
     yield _html(net.summary())
     try:
         drawing = _drawing(net, chances)
-        yield f"<h2>Beliefs</h2>{explorer_html(Beliefs(net), size=3_000_000)}"
+        yield f"<h2>Beliefs</h2>{explorer_html(ExplorerView(net), size=3_000_000)}"
     except InputError as error:
         drawing = f"<p>{escape(str(error))}</p>"
     yield f"<h2>The graph</h2>{drawing}"

@@ -16,7 +16,7 @@ import pandas as pd
 
 from .methods import check_differenced
 from .results import Chains
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from bayesnb.engine.base.errors import (
     ConvergenceWarning,
     InputError,
@@ -43,7 +43,7 @@ from bayesnb.regression.chains import (
 from ...regression.hamiltonian import Gradient, Hamiltonian, tuned
 from ...regression.metropolis import adaptive_metropolis, find_scales, random_walk
 from ...regression.montecarlo import Estimate
-from ...regression.quadrature import Ellipse
+from ...regression.quadrature import LocationScale
 
 # %% ../../../nbs/api/approximate/mcmc.ipynb #40bef413
 def _thinning(thin: int | None, most: int = 64) -> tuple[int, int]:
@@ -80,8 +80,10 @@ def _few_divergences(gains: list[np.ndarray]) -> bool:
 # %% ../../../nbs/api/approximate/mcmc.ipynb #aee51b69
 def _walking(
     density: Density, points: np.ndarray, step: float, burn_in: int, rng: np.random.Generator
-) -> tuple[Steps, Ellipse]:
-    ellipse = Ellipse(density.start, check_positive("step", step) * np.eye(len(density.start)))
+) -> tuple[Steps, LocationScale]:
+    ellipse = LocationScale(
+        density.start, check_positive("step", step) * np.eye(len(density.start))
+    )
     steps = random_walk(density, points, ellipse.root, rng)
     if burn_in:
         take(steps, 1, burn_in)
@@ -95,7 +97,7 @@ def _sliding(
     burn_in: int | None,
     gains: list[np.ndarray],
     rng: np.random.Generator,
-) -> tuple[Steps, Ellipse]:
+) -> tuple[Steps, LocationScale]:
     points, ellipse = find_scales(density, points, rng, sweeps=40)
     slope = _checked_gradient(density, gradient, points[0], ellipse.root.diagonal())
     moving, points = tuned(Hamiltonian(density, slope, ellipse), points, rng, burn_in)
@@ -138,7 +140,7 @@ def _sample(
     return Chains.of(run, sampler, evidence, check_run(run, error) & _few_divergences(gains))
 
 # %% ../../../nbs/api/approximate/mcmc.ipynb #10f575b2
-@steady_arithmetic()
+@single_threaded_blas()
 def mcmc(
     log_density: Callable[[Any], Any],
     start: Any,

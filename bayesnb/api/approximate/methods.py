@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .results import Laplace, WeightedPoints, evaluated, weighted_points
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, check_limit
 from ...engine.base.random import generator
 from ...engine.base.validation import check_aligned, numbers
@@ -46,7 +46,7 @@ def _weighted(method: str, density: Density, seed: Any, size: int | None = None)
     return replace(found, density=density)
 
 # %% ../../../nbs/api/approximate/methods.ipynb #6b6d6fcb
-@steady_arithmetic()
+@single_threaded_blas()
 def quadrature(
     log_density: Callable[[Any], Any],
     start: Any,
@@ -65,7 +65,7 @@ def quadrature(
     return _weighted("grid", density, seed)
 
 # %% ../../../nbs/api/approximate/methods.ipynb #961c4142
-@steady_arithmetic()
+@single_threaded_blas()
 def laplace(
     log_density: Callable[[Any], Any],
     start: Any,
@@ -90,7 +90,7 @@ def laplace(
     return replace(Laplace.of(*parts, (1, 4000), generator(seed), sound), density=density)
 
 # %% ../../../nbs/api/approximate/methods.ipynb #54ba4b4e
-@steady_arithmetic()
+@single_threaded_blas()
 def importance(
     log_density: Callable[[Any], Any],
     start: Any,

@@ -18,7 +18,7 @@ from scipy.special import ndtri
 from .mcmc import mcmc
 from .methods import quadrature
 from .results import Approximation
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError
 from ...engine.base.parallel import progress
 from ...engine.base.random import generator
@@ -27,7 +27,7 @@ from ...engine.montecarlo.log_density import Density, as_density
 from ...engine.numerics.quantiles import tails
 from ...engine.numerics.summaries import summary_frame
 from ...regression.asymptotic import four_normals
-from ...regression.quadrature import Ellipse
+from ...regression.quadrature import LocationScale
 
 # %% ../../../nbs/api/approximate/normal_approximations.ipynb #9c489d67
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +35,7 @@ class NormalApproximations:
     "The `exact` posterior, and its four `normals` by name."
 
     exact: Approximation
-    normals: dict[str, Ellipse]
+    normals: dict[str, LocationScale]
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         "Mean, sd and interval by parameter and method, and the interval's true `probability`."
@@ -92,7 +92,7 @@ def _given_information(
     return matrix
 
 # %% ../../../nbs/api/approximate/normal_approximations.ipynb #40acd823
-@steady_arithmetic()
+@single_threaded_blas()
 def normal_approximations(
     log_likelihood: Callable[[Any, Any], Any],
     log_prior: Callable[[Any], Any],

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, listing
 from ...engine.base.random import generator, stream_key
 from ...engine.base.validation import numbers
@@ -25,7 +25,7 @@ from ...engine.montecarlo.log_density import Bounds, Density, LogDensity
 from ...engine.montecarlo.pareto import judged_loo, scores_and_shapes, smooth_weights
 from ...engine.numerics.quantiles import tails
 from ...engine.numerics.summaries import Loo, named, summarise_draws, summary_frame
-from ...regression.chains import MAX_DRAWN, Run
+from ...regression.chains import MAX_DRAWN, ChainRun
 from bayesnb.regression.montecarlo import (
     Estimate,
     adapt,
@@ -34,7 +34,7 @@ from bayesnb.regression.montecarlo import (
     evidence_estimate,
     importance_sample,
 )
-from ...regression.quadrature import Ellipse, Weighted, moments, quadrature
+from ...regression.quadrature import LocationScale, Weighted, moments, quadrature
 
 # %% ../../../nbs/api/approximate/results.ipynb #424ea938
 class Drawn:
@@ -115,13 +115,13 @@ class Approximation(Drawn):
     log_likelihood: Callable[[Any], Any] | None = field(default=None, kw_only=True)
 
     @cached_property
-    @steady_arithmetic()
+    @single_threaded_blas()
     def values(self) -> np.ndarray:
         "The draws, in the shape (chains, draws, parameters)."
         return self.find_values()
 
     @cached_property
-    @steady_arithmetic()
+    @single_threaded_blas()
     def _evidence(self) -> Estimate:
         return self.find_evidence()
 
@@ -164,7 +164,7 @@ class Chains(Approximation):
 
     @classmethod
     def of(
-        cls, run: Run, sampler: str, evidence: Callable[[], Estimate], converged: bool
+        cls, run: ChainRun, sampler: str, evidence: Callable[[], Estimate], converged: bool
     ) -> "Chains":
         "The posterior that `run` drew."
         names, values = tuple(run.table.index), partial(np.asarray, run.values)
@@ -232,7 +232,7 @@ def weighted_points(
     method: str,
     names: tuple[Any, ...],
     log_density: LogDensity,
-    ellipse: Ellipse,
+    ellipse: LocationScale,
     report: Callable[[np.ndarray], np.ndarray],
     shape: tuple[int, int],
     rng: np.random.Generator,
@@ -261,7 +261,9 @@ def normal_nodes(count: int = 64) -> tuple[np.ndarray, np.ndarray]:
     return nodes, weights / weights.sum()
 
 
-def _normal_draws(normal: Ellipse, bounds: Bounds, shape: tuple[int, int], key: int) -> np.ndarray:
+def _normal_draws(
+    normal: LocationScale, bounds: Bounds, shape: tuple[int, int], key: int
+) -> np.ndarray:
     z = generator(key).standard_normal((*shape, len(normal.centre)))
     return bounds.constrain(normal.place(z))
 
@@ -270,14 +272,14 @@ def _normal_draws(normal: Ellipse, bounds: Bounds, shape: tuple[int, int], key: 
 class Laplace(Approximation):
     "The Normal distribution `normal`, on the free scale of `bounds`."
 
-    normal: Ellipse
+    normal: LocationScale
     bounds: Bounds
 
     @classmethod
     def of(
         cls,
         names: tuple[Any, ...],
-        normal: Ellipse,
+        normal: LocationScale,
         bounds: Bounds,
         log_evidence: float,
         shape: tuple[int, int],

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ...engine.base.errors import InputError, check_choice, check_count, check_limit
-from ...engine.base.parallel import in_threads, progress
+from ...engine.base.parallel import parallel_map, progress
 from ...engine.base.random import generator
 from bayesnb.engine.base.validation import (
     batch_shape,
@@ -27,7 +27,7 @@ from bayesnb.engine.base.validation import (
     reusable,
 )
 from ...engine.numerics.contests import chance_above
-from ...engine.numerics.distributions import Empirical, Law
+from ...engine.numerics.distributions import Empirical, Frozen
 from bayesnb.engine.numerics.integration import (
     expectation,
     log_far_tail,
@@ -51,7 +51,7 @@ def _in_streams(draw: Callable[..., Any], n: int, rng: np.random.Generator, stre
     if streams < 2:
         return draw(n, rng)
     keys = rng.integers(2**63, size=streams)
-    parts = in_threads(lambda k: draw((n + k) // streams, generator(keys[k])), range(streams))
+    parts = parallel_map(lambda k: draw((n + k) // streams, generator(keys[k])), range(streams))
     if isinstance(parts[0], pd.DataFrame):
         return pd.concat(parts, ignore_index=True)
     return np.concatenate(parts)
@@ -249,9 +249,9 @@ class Distribution(Belief):
             return self._at("sf", "other", other, "number")
         batch_shape(this=np.empty(self.batch), other=np.empty(other.batch))
         labels = labels_of(self.labels, other.labels)
-        if isinstance(self.law, Law) and isinstance(other.law, Law):
+        if isinstance(self.law, Frozen) and isinstance(other.law, Frozen):
             return self._labelled(chance_above(self.law, other.law), labels)
-        if isinstance(self.law, Law):
+        if isinstance(self.law, Frozen):
             return 1 - other.exceeds(self)
         return self._labelled(np.asarray(self._above(other)), labels)
 

@@ -19,7 +19,7 @@ from ...engine.base.errors import InputError, check_choice
 from ...engine.base.validation import batch_shape, check_aligned, labels_of, numbers
 from ...engine.conjugate.elicitation import beta_through, gamma_through, two_quantiles
 from ...engine.conjugate.statistics import event_totals, trial_totals, unused
-from ...engine.numerics.distributions import Law, in_pieces
+from ...engine.numerics.distributions import Frozen, in_pieces
 from ...engine.numerics.special import log_split, poisson_logpmf
 from ...inference.estimation import beta_mode
 from ...inference.families import gamma_log_evidence, gamma_update, poisson_log_evidence
@@ -125,8 +125,8 @@ class Beta(Formula):
             )
         return super()._hpd(level)
 
-    def _law(self) -> Law:
-        return Law("beta", self.a, self.b)
+    def _law(self) -> Frozen:
+        return Frozen("beta", self.a, self.b)
 
 # %% ../../../nbs/api/distributions/beta_gamma.ipynb #97347318
 class Gamma(Formula):
@@ -233,5 +233,5 @@ class Gamma(Formula):
         "The value at which the density is highest."
         return self._labelled(np.maximum(self.law.args[0] - 1, 0) / self.rate)
 
-    def _law(self) -> Law:
-        return Law("gamma", self.shape, 0, 1 / self.rate)
+    def _law(self) -> Frozen:
+        return Frozen("gamma", self.shape, 0, 1 / self.rate)

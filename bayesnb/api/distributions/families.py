@@ -23,7 +23,7 @@ from bayesnb.engine.base.validation import (
     number,
     numbers,
 )
-from ...engine.numerics.distributions import Law
+from ...engine.numerics.distributions import Frozen
 from ...inference.intervals import hpd_interval
 
 # %% ../../../nbs/api/distributions/families.ipynb #e2f2248f
@@ -113,7 +113,7 @@ class Formula(Parametric, Distribution):
     "A one-parameter belief whose law is a family of `scipy.stats`, with one peak."
 
     @property
-    def law(self) -> Law:
+    def law(self) -> Frozen:
         self._need_proper()
         return self._law()
 
@@ -134,7 +134,7 @@ class Formula(Parametric, Distribution):
 
         return Hypothesis(f"θ = {theta}", log_evidence)
 
-    def _law(self) -> Law:
+    def _law(self) -> Frozen:
         raise NotImplementedError
 
     def _hpd(self, level: float) -> tuple[Any, Any]:

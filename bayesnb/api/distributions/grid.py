@@ -36,9 +36,9 @@ from bayesnb.engine.conjugate.grid import (
     tallied,
     total_log_likelihood,
 )
-from ...engine.numerics.distributions import Cells
+from ...engine.numerics.distributions import FrozenHistogram
 from ...engine.numerics.integration import expectation
-from ...engine.numerics.mixtures import Blend
+from ...engine.numerics.mixtures import MixtureDistribution
 from ...inference.intervals import hpd_region
 from ...paradigm.updating import bayes
 
@@ -220,7 +220,7 @@ class Grid(Belief):
             return Pointwise(lambda y: self.log_evidence([y]))
         live = self.log_mass.ravel() > self.log_mass.max() - 60
         law = self._problem.model(*(axis[live] for axis in self._theta()))
-        return Blend([(law, np.exp(self.log_mass.ravel()[live]))])
+        return MixtureDistribution([(law, np.exp(self.log_mass.ravel()[live]))])
 
     def __repr__(self) -> str:
         axes = zip(self.names, self.edges, strict=True)
@@ -241,7 +241,7 @@ class Grid(Belief):
     def _settle(self, tally: dict[Any, float], wide: np.ndarray) -> None:
         edges, log_mass, log_area = self._problem.zoomed(tally, wide)
         log_mass.flags.writeable = False
-        held = Cells(edges[0], log_mass) if len(edges) == 1 else None
+        held = FrozenHistogram(edges[0], log_mass) if len(edges) == 1 else None
         vars(self).update(edges=edges, log_mass=log_mass, _tally=tally, _wide=wide)
         vars(self).update(_log_area=log_area, _held=held, _checked=False)
         if tally:  # a prior that the grid cannot hold may still give a posterior that it can
@@ -338,7 +338,7 @@ class GridPlane(Grid, Joint):
         live = log_mass > -np.inf
         log_mass[live] = bayes(rows[live], 0)[1]
         bounds = {self.names[i]: (edges[0], edges[-1])}
-        return Grid(bounds, log_prior=Cells(edges, log_mass).logpdf, size=len(log_mass))
+        return Grid(bounds, log_prior=FrozenHistogram(edges, log_mass).logpdf, size=len(log_mass))
 
     def _logpdf(self, x: np.ndarray) -> Any:
         centres = [midpoints(edges) for edges in self.edges]

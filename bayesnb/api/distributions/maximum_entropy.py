@@ -19,7 +19,7 @@ from ...engine.base.errors import InputError
 from ...engine.base.validation import number, numbers
 from ...engine.conjugate.grid import cell_edges, check_fine, midpoints
 from ...engine.conjugate.statistics import needed
-from ...engine.numerics.distributions import Cells
+from ...engine.numerics.distributions import FrozenHistogram
 from ...inference.priors import most_entropy
 
 # %% ../../../nbs/api/distributions/maximum_entropy.ipynb #92c6a72a
@@ -59,4 +59,4 @@ def maximum_entropy(
     targets = numbers("expectations", [target for _, target in constraints])
     log_mass = most_entropy(np.reshape(features, (-1, len(theta))), targets)
     check_fine("theta", np.exp(log_mass))
-    return Grid(bounds, log_prior=Cells(edges, log_mass).logpdf, **grid)
+    return Grid(bounds, log_prior=FrozenHistogram(edges, log_mass).logpdf, **grid)

@@ -17,7 +17,7 @@ from .base import Belief, Distribution
 from .families import Formula, Parametric
 from ...engine.base.errors import InputError, check_count, check_limit, listing
 from ...engine.base.validation import labels_of, log_shares, numbers, reusable
-from ...engine.numerics.mixtures import Blend, blend
+from ...engine.numerics.mixtures import MixtureDistribution, blend
 from ...inference.hypotheses import model_probabilities
 from ...paradigm.updating import bayes
 
@@ -86,7 +86,7 @@ class Mixture(Distribution):
         "The log of the weighted average of the components' evidence. Arguments as for `update`."
         return float(bayes(self.log_weights, self._log_evidences(data, named))[1])
 
-    def predictive(self, *args: Any, **named: Any) -> Blend:
+    def predictive(self, *args: Any, **named: Any) -> MixtureDistribution:
         "The mixture of the components' `predictive(...)`, with SciPy's method names."
         return blend([each.predictive(*args, **named) for each in self.components], self.weights)
 

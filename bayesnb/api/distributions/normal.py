@@ -21,7 +21,7 @@ from ...engine.base.errors import InputError
 from ...engine.base.validation import batch_shape, check_aligned, labels_of, number, numbers
 from ...engine.conjugate.elicitation import two_quantiles
 from ...engine.conjugate.statistics import measured_totals, weighted_totals
-from ...engine.numerics.distributions import Law
+from ...engine.numerics.distributions import Frozen
 from ...inference.estimation import normal_update
 from ...inference.families import nig_log_evidence, nig_update, normal_log_evidence
 
@@ -107,8 +107,8 @@ class Normal(Formula):
         "The value at which the density is highest, which is the mean."
         return self.mean()
 
-    def _law(self) -> Law:
-        return Law("norm", self.loc, self.sd)
+    def _law(self) -> Frozen:
+        return Frozen("norm", self.loc, self.sd)
 
     def _noise(self, noise_sd: Any) -> Any:
         if noise_sd is None and self.noise_sd is None:
@@ -138,8 +138,8 @@ class StudentT(Formula):
             )
         return super()._summary(name)
 
-    def _law(self) -> Law:
-        return Law("t", *self.parameters)
+    def _law(self) -> Frozen:
+        return Frozen("t", *self.parameters)
 
 
 class InverseGamma(Formula):
@@ -154,8 +154,8 @@ class InverseGamma(Formula):
         "The value at which the density is highest."
         return self._labelled(self.parameters[1] / (self.parameters[0] + 1))
 
-    def _law(self) -> Law:
-        return Law("invgamma", self.parameters[0], 0, self.parameters[1])
+    def _law(self) -> Frozen:
+        return Frozen("invgamma", self.parameters[0], 0, self.parameters[1])
 
 # %% ../../../nbs/api/distributions/normal.ipynb #579b31b8
 class NormalInverseGamma(Parametric, Joint):
@@ -224,7 +224,9 @@ class NormalInverseGamma(Parametric, Joint):
 
     def _logpdf(self, x: np.ndarray) -> Any:
         sd = np.sqrt(np.where(x[..., 1] > 0, x[..., 1], 1) / self.size)
-        return Law("norm", self.loc, sd).logpdf(x[..., 0]) + self._marginal(1).law.logpdf(x[..., 1])
+        return Frozen("norm", self.loc, sd).logpdf(x[..., 0]) + self._marginal(1).law.logpdf(
+            x[..., 1]
+        )
 
     def _draw(self, n: int, rng: np.random.Generator) -> Any:
         with np.errstate(divide="ignore", over="ignore"):

@@ -15,8 +15,8 @@ import pandas as pd
 
 from .dag import DAG
 from .effects import Question, with_overlap
-from .problem import DATA_OPTIONS, Rules
-from ...engine.base.blas import steady_arithmetic
+from .problem import DATA_OPTIONS, StatedConstraints
+from ...engine.base.blas import single_threaded_blas
 from bayesnb.engine.base.errors import (
     InputError,
     check_count,
@@ -27,7 +27,7 @@ from bayesnb.engine.base.errors import (
 )
 from ...engine.base.parallel import progress
 from ...engine.base.random import generator
-from ...engine.data.dataset import Coded, as_cases
+from ...engine.data.dataset import Dataset, as_cases
 from ...engine.data.variables import Label, Labels
 from ...engine.graph.adjustment import check_oriented, largest_set
 from ...engine.graph.dag import reachable
@@ -68,7 +68,7 @@ def _from_graph(
 def _from_order(
     order: Any, t: Label, y: Label, subgroup: list[Label], columns: Sequence[Label]
 ) -> tuple[list[Label], list[Label]]:
-    tiers = list(map(_listed, _listed(Rules.of((), (), order, None).order)))
+    tiers = list(map(_listed, _listed(StatedConstraints.of((), (), order, None).order)))
     place = {name: k for k, tier in enumerate(tiers) for name in tier}
     if len(place) < sum(map(len, tiers)):
         raise InputError("order names a variable twice. Give each one place.")
@@ -95,7 +95,9 @@ def _adjustment_sets(
         [variables.names[-1]],
     ]
     rules = (
-        Rules(order=[tier for tier in tiers if tier]).on(variables, any_parents=True).of_any_size()
+        StatedConstraints(order=[tier for tier in tiers if tier])
+        .on(variables, any_parents=True)
+        .of_any_size()
     )
     graphs = draw_graphs(
         CorrelationScore(variables, sample, weights), rules, 20 * STUDIES, seed=rng
@@ -103,7 +105,7 @@ def _adjustment_sets(
     return [tuple(sorted(set(range(t)) - reachable(graph.child_ids, [t]))) for graph in graphs]
 
 # %% ../../../nbs/api/networks/adjusting.ipynb #4322bd6d
-def _cases(part: Coded) -> list[tuple[np.ndarray, np.ndarray]]:
+def _cases(part: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(as_cases(part), case_weights(part))]
 
 
@@ -205,7 +207,7 @@ def effect(
     x, weights = map(np.hstack, zip(*source.reduce(_cases, list.__add__), strict=True))
     _check_support(question, x, weights)
     means, unsupported = [], 0.0
-    with steady_arithmetic():
+    with single_threaded_blas():
         for study, share in _studies(question, x, weights, len(sure), rng):
             means.append(study.draw(round(share * draws), rng))
             inside = weights * study.groups.any(axis=0)

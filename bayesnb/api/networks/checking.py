@@ -14,18 +14,18 @@ import numpy as np
 import pandas as pd
 
 from .inference import Accuracy
-from .problem import RULE_OPTIONS, Problem, Rules
+from .problem import RULE_OPTIONS, Problem, StatedConstraints
 from ...engine.base.errors import InputError, check_count
 from ...engine.base.parallel import progress
 from ...engine.base.random import generator
-from ...engine.data.dataset import Coded, as_rows
+from ...engine.data.dataset import Dataset, as_rows
 from ...engine.io.sources import as_frame, map_coded
 from ...engine.missing.hot_deck import case_weights, some_cases
 
 LEVEL = 0.9
 
 # %% ../../../nbs/api/networks/checking.ipynb #70352558
-def _scores(net: Any, rows: Coded, i: int, base: Any, accuracy: Accuracy) -> np.ndarray:
+def _scores(net: Any, rows: Dataset, i: int, base: Any, accuracy: Accuracy) -> np.ndarray:
     "The loss, the baseline's loss and the coverage of variable `i` in each of `rows`."
     others = rows.select([k for k in range(len(rows.columns)) if k != i] or [i])
     truth, frame = rows.columns[i], pd.DataFrame(index=range(len(rows)))
@@ -43,7 +43,7 @@ def _scores(net: Any, rows: Coded, i: int, base: Any, accuracy: Accuracy) -> np.
     return np.array([*losses, ((LEVEL - before) / tied.clip(1e-300)).clip(0, 1)])
 
 
-def _totals(net: Any, rows: Coded, seed: Any) -> np.ndarray:
+def _totals(net: Any, rows: Dataset, seed: Any) -> np.ndarray:
     "For each variable, the sums of its three scores over `rows`, and the number of cases."
     totals, bases = np.zeros((len(rows.columns), 4)), net.marginals(seed=seed)
     for i, name in enumerate(progress(net.variables.names, "Checking")):
@@ -114,7 +114,7 @@ def _folds(weights: np.ndarray, folds: int, rng: np.random.Generator) -> Iterato
     return (np.where(many, dealt[:, k], weights * (own == k)) for k in range(folds))
 
 
-def _weighted(rows: Coded, weights: np.ndarray) -> Coded:
+def _weighted(rows: Dataset, weights: np.ndarray) -> Dataset:
     kept = weights[weights > 0]
     return replace(rows.take(weights > 0), weights=None if (kept == 1).all() else kept)
 
@@ -152,7 +152,7 @@ def cross_validate(
     The rows are dealt at random into `folds`. Each fold is predicted by a network whose graph and
     parameters were learned from the rest. The table has a `plot` method.
     """
-    rules = Rules.of(*(options.pop(name, None) for name in RULE_OPTIONS))
+    rules = StatedConstraints.of(*(options.pop(name, None) for name in RULE_OPTIONS))
     problem, folds = (
         Problem.read(data, precision, options, rules=rules),
         check_count("folds", folds, 2),

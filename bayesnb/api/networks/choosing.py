@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from .parameters import NodeParameters, TableParameters
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, check_count
-from ...engine.base.parallel import in_threads
+from ...engine.base.parallel import parallel_map
 from ...engine.base.random import generator, stream_key
-from ...engine.data.dataset import Coded, Source, as_cases, as_codes, as_rows
+from ...engine.data.dataset import Dataset, Source, as_cases, as_codes, as_rows
 from ...engine.data.experiments import Experiments
 from ...engine.data.variables import Variables
 from ...engine.graph.dag import Graph
@@ -28,10 +28,10 @@ from ...engine.missing.bounds import tallies
 from ...engine.missing.hot_deck import case_weights, hot_deck, some_cases
 from ...engine.nodes.categorical import MAX_NETWORK_CELLS
 from ...engine.nodes.choice import LARGEST_TABLE, Choice, check_kind, fitted_node, from_counts
-from ...engine.nodes.dirichlet import Posterior, Tally
+from ...engine.nodes.dirichlet import DirichletTables, IncompleteCounts
 from ...engine.nodes.margins import Margin, margin_of
 from ...engine.nodes.stepwise import Sample
-from ...engine.simulation.model import Given, Model
+from ...engine.simulation.model import Given, JointModel
 from ...engine.simulation.posterior import NodePosterior
 from ...engine.simulation.rows import completed, log_probabilities
 from ...engine.simulation.solving import Effort
@@ -51,7 +51,9 @@ def _with_tallies(before: NodePosterior, after: NodePosterior, source: Source) -
     small = [i for i in small if not before.cases or i in before.tallies]
     found = dict(zip(small, tallies(source, [after.nodes[i].family for i in small]), strict=True))
     sums = {
-        i: Tally(*map(np.add, before.tallies[i], each)) for i, each in found.items() if before.cases
+        i: IncompleteCounts(*map(np.add, before.tallies[i], each))
+        for i, each in found.items()
+        if before.cases
     }
     return replace(after, tallies=found | sums)
 
@@ -72,7 +74,9 @@ def _learned(
     return after if experiments else _with_tallies(before, after, source)
 
 
-def _log_likelihood(model: Model, targets: np.ndarray | None, key: int, part: Coded) -> float:
+def _log_likelihood(
+    model: JointModel, targets: np.ndarray | None, key: int, part: Dataset
+) -> float:
     x, weights = as_cases(part), case_weights(part)
     if targets is None:
         return float(weights @ log_probabilities(model, x, Effort(0.03, key))[0])
@@ -225,7 +229,7 @@ class Chooser:
 
     @cached_property
     def sample(self) -> Sample:
-        with steady_arithmetic():
+        with single_threaded_blas():
             return self._sample(hot_deck(self.margins, *self.cases[:2], generator(self.seed)))
 
     @cached_property
@@ -248,7 +252,7 @@ class Chooser:
 
     @cached_property
     def quick_score(self) -> CorrelationScore:
-        with steady_arithmetic():
+        with single_threaded_blas():
             return CorrelationScore(self.source.variables, self.sample, self.cases[1])
 
     def refined(
@@ -289,7 +293,7 @@ class Chooser:
             [(*own, i) for i, own in enumerate(graph.parent_ids)],
         )
         if self._countable(graph) and not self.source.gaps.any() and not self.experiments:
-            with steady_arithmetic():
+            with single_threaded_blas():
                 return from_counts(
                     variables, families, family_counts(self.source, graph.parent_ids), self.kinds
                 )
@@ -297,8 +301,8 @@ class Chooser:
             sample or self.sample,
             [family for family in families if family not in self.chosen],
         )
-        with steady_arithmetic():
-            found = in_threads(
+        with single_threaded_blas():
+            found = parallel_map(
                 lambda f: fitted_node(
                     sample, variables, f[-1], f[:-1], self.kinds.get(f[-1], "auto")
                 ),
@@ -353,7 +357,7 @@ class Chooser:
             tuple(node.prior for node in nodes),
             tuple(node.statistics for node in nodes),
         )
-        after = Posterior(
+        after = DirichletTables(
             self.source.variables, graph, 1.0, prior, counts, self.source.total, learned=True
         )
         if self.source.gaps.any():

@@ -17,9 +17,9 @@ import pandas as pd
 from scipy.special import log_softmax
 
 from .dag import DAG
-from .problem import NO_RULES, Problem, Rules
+from .problem import NO_RULES, Problem, StatedConstraints
 from ...engine.base.errors import InputError, check_choice, check_limit
-from ...engine.data.dataset import Coded, Source
+from ...engine.data.dataset import Dataset, Source
 from ...engine.data.partitions import arrays_of
 from ...engine.data.variables import MAX_STATES, Label, Variables, names_of
 from ...engine.io.options import as_list
@@ -84,10 +84,10 @@ def _unused(name: Label, columns: list[Label]) -> Label:
     return _unused(f"{name}_", columns) if name in columns else name
 
 
-def _with_class(rows: Any, name: Label, classes: np.ndarray, codes: np.ndarray) -> Coded:
+def _with_class(rows: Any, name: Label, classes: np.ndarray, codes: np.ndarray) -> Dataset:
     "The coded features `rows`, followed by the class."
     names, states = (*rows.variables.names, name), (*rows.variables.states, tuple(classes.tolist()))
-    return Coded(
+    return Dataset(
         Variables(names, states, rows.variables.ordered),
         (*rows.columns, codes),
         left_out=rows.left_out,
@@ -113,7 +113,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def _network(self, source: Source) -> Any:
         raise NotImplementedError
 
-    def _problem(self, source: Source, rules: Rules = NO_RULES) -> Problem:
+    def _problem(self, source: Source, rules: StatedConstraints = NO_RULES) -> Problem:
         return Problem.read(
             source, self.precision, {"seed": self.seed, "nodes": self.nodes}, rules=rules
         )
@@ -212,7 +212,7 @@ class NetworkClassifier(_Classifier):
         check_choice("structure", self.structure, ["tree", "learned"])
         names, tree = source.variables.names, self.structure == "tree"
         required, most = (class_arcs(self.target_, names), 2) if tree else ((), self.max_parents)
-        rules = Rules.of(required, (), None, most)
+        rules = StatedConstraints.of(required, (), None, most)
         problem = self._problem(source, rules)
         if not tree or source.gaps.any():
             return problem.learn("auto")

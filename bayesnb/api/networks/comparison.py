@@ -19,7 +19,7 @@ from . import averaged
 from .dag import DAG
 from .discrete import DiscreteNetwork
 from .effects import Question
-from .problem import FIT_OPTIONS, RULE_OPTIONS, Problem, Rules
+from .problem import FIT_OPTIONS, RULE_OPTIONS, Problem, StatedConstraints
 from ...engine.base.errors import InputError, check_options, taken
 from ...engine.base.parallel import progress
 from ...engine.base.validation import log_shares
@@ -64,7 +64,7 @@ def compare_graphs(
 
 # %% ../../../nbs/api/networks/comparison.ipynb #90e909a4
 def _read(data: Any, precision: float | None, options: dict[str, Any]) -> Problem:
-    rules = Rules.of(*(options.pop(name, None) for name in RULE_OPTIONS))
+    rules = StatedConstraints.of(*(options.pop(name, None) for name in RULE_OPTIONS))
     return Problem.read(data, precision, options, rules=rules)
 
 

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from .inference import Accuracy, Doubt, Scope
-from ...engine.data.dataset import Coded
+from ...engine.data.dataset import Dataset
 from ...engine.data.variables import Label
-from ...engine.nodes.linear_gaussian import Linear
+from ...engine.nodes.linear_gaussian import CLGParameters
 from ...engine.simulation.posterior import NodePosterior
 from ...gaussian import answers
 from ...gaussian import rows as by_row
@@ -26,7 +26,7 @@ from ...gaussian import rows as by_row
 class Conditioning:
     "Inference on a conditional `linear` Gaussian network."
 
-    linear: Linear
+    linear: CLGParameters
 
     def _read(self, given: Any) -> answers.Case:
         return answers.read_case(self.linear.variables, given)
@@ -51,7 +51,7 @@ class Conditioning:
     ) -> dict[Label, Any]:
         return answers.most_probable(self.linear, self._read(given), among, accuracy.seed)
 
-    def sample(self, given: Any, n: int, accuracy: Accuracy) -> Coded:
+    def sample(self, given: Any, n: int, accuracy: Accuracy) -> Dataset:
         return answers.sample(self.linear, self._read(given), n, accuracy.seed)
 
     def estimate(self, scope: Scope, given: Any, draws: int, accuracy: Accuracy) -> pd.DataFrame:
@@ -60,28 +60,28 @@ class Conditioning:
     def credible(
         self, scopes: Sequence[Scope], given: Any, doubt: Doubt, accuracy: Accuracy
     ) -> Any:
-        def draw(rng: np.random.Generator, nodes: Collection[int]) -> Linear:
+        def draw(rng: np.random.Generator, nodes: Collection[int]) -> CLGParameters:
             if isinstance(doubt.posterior, NodePosterior):
                 return doubt.posterior.linear(doubt.draw(doubt.draws, rng, None))
             drawn = doubt.draw(doubt.draws, rng, nodes)
-            return Linear(self.linear.variables, self.linear.graph, tuple(drawn.values()))
+            return CLGParameters(self.linear.variables, self.linear.graph, tuple(drawn.values()))
 
         return answers.credible(
             self.linear, draw, self._read(given), scopes, doubt.level, accuracy.seed
         )
 
     def class_probabilities(
-        self, i: int, accuracy: Accuracy, others: Coded, frame: Any
+        self, i: int, accuracy: Accuracy, others: Dataset, frame: Any
     ) -> pd.DataFrame:
         return by_row.class_probabilities(self.linear, i, accuracy.seed, others, frame)
 
     def predictions(
-        self, i: int, level: float, accuracy: Accuracy, others: Coded, frame: Any
+        self, i: int, level: float, accuracy: Accuracy, others: Dataset, frame: Any
     ) -> pd.DataFrame:
         return by_row.predictions(self.linear, i, level, accuracy.seed, others, frame)
 
-    def log_probabilities(self, accuracy: Accuracy, rows: Coded, frame: Any) -> pd.Series:
+    def log_probabilities(self, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.Series:
         return by_row.row_log_densities(self.linear, accuracy.seed, rows, frame)
 
-    def imputed(self, method: str, accuracy: Accuracy, rows: Coded, frame: Any) -> pd.DataFrame:
+    def imputed(self, method: str, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.DataFrame:
         return by_row.imputed(self.linear, method, accuracy.seed, rows, frame)

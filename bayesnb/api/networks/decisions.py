@@ -22,7 +22,7 @@ from ...engine.base.errors import InputError, check_positive, listing
 from ...engine.data.dataset import GAP
 from ...engine.data.variables import Label, Variables, table_shape
 from ...engine.junction.tree import propagate
-from ...engine.nodes.categorical import Tables, configurations, labelled, row_order
+from ...engine.nodes.categorical import CPTs, configurations, labelled, row_order
 from ...engine.nodes.diagram import Diagram, Utility
 from ...networks.building import tables_from
 from ...networks.queries import read_evidence
@@ -232,7 +232,7 @@ def _knowing(diagram: Diagram, knows: Mapping[Label, Any]) -> Diagram:
     return replace(diagram, decisions=decisions)
 
 
-def _row_chances(tables: Tables, i: int) -> np.ndarray:
+def _row_chances(tables: CPTs, i: int) -> np.ndarray:
     "The probability of each configuration of the parents of node `i`."
     nothing = np.full(len(tables.variables), GAP)
     return propagate(tables, nothing, scopes=[tables.graph.parent_ids[i]]).posteriors[0][0]

@@ -22,16 +22,23 @@ from .network import Network
 from .parameters import NodeParameters, parameters_of
 from ...engine.base.errors import InputError, check_count, check_level, check_limit
 from ...engine.base.random import generator
-from ...engine.data.clock import MAX_SERIES_CELLS, Clock, Grid, grid_of, on_grid, with_static
+from bayesnb.engine.data.clock import (
+    MAX_SERIES_CELLS,
+    Clock,
+    TimeGrid,
+    grid_of,
+    on_grid,
+    with_static,
+)
 from ...engine.data.dataset import as_cases
 from ...engine.data.variables import Label, Variables
 from ...engine.formats.common import plain_labels
 from ...engine.graph.dag import Graph
 from ...engine.io.options import as_list
 from ...engine.io.sources import as_frame, map_coded
-from ...engine.nodes.categorical import Tables, check_cells, configurations
+from ...engine.nodes.categorical import CPTs, check_cells, configurations
 from ...engine.nodes.conjugate import Conjugate, conjugate_node
-from ...engine.nodes.linear_gaussian import Linear
+from ...engine.nodes.linear_gaussian import CLGParameters
 from ...engine.nodes.time_slices import TimeSlices, unrolled
 from ...engine.numerics.summaries import summary_frame
 from ...engine.simulation.series import Series, bearing_on, paths, summarised
@@ -131,9 +138,9 @@ class _Unrolling(_Sliced):
         variables, graph, sources = copies
         own = tuple(window.linear.parameters[j] for j in sources)
         if variables.continuous:
-            return network_of(parameters_of(Linear(variables, graph, own)))
+            return network_of(parameters_of(CLGParameters(variables, graph, own)))
         check_cells(variables, graph)
-        return network_of(parameters_of(Tables(variables, graph, own)))
+        return network_of(parameters_of(CPTs(variables, graph, own)))
 
     def _unrolled_to(self, names: Iterable[Label]) -> Network:
         found = (re.search(r"\[([0-9]{1,9})]$", str(name)) for name in names)
@@ -157,7 +164,9 @@ class _Reading(_Unrolling):
             raise InputError(f"{name!r} depends on the last step. Use `query` or `unroll`.")
         return i
 
-    def _read(self, history: Any, options: dict[str, Any], ahead: int = 0) -> tuple[Grid, Series]:
+    def _read(
+        self, history: Any, options: dict[str, Any], ahead: int = 0
+    ) -> tuple[TimeGrid, Series]:
         variables, window = self.variables, self.window
         frame = as_frame(history, variables, **window.conventions.reading(history, options))
         for name in set(self.final) & set(frame.columns):
@@ -263,7 +272,7 @@ class DynamicNetwork(_Reading):
             ),
         ]
         variables = Variables(tuple(names), tables.variables.states)
-        window = Tables(
+        window = CPTs(
             variables, Graph.from_parents(names, tables.graph.parent_ids), tables.probabilities
         )
         final = [own[i] for i in sorted(slices.final)]

@@ -32,7 +32,7 @@ from ...engine.base.random import generator, stream_key
 from ...engine.data.dataset import as_cases
 from ...engine.data.variables import Label, Variables
 from ...engine.graph.adjustment import causal_nodes, check_pair, identified, largest_set
-from ...engine.nodes.node import Distribution
+from ...engine.nodes.node import CPD
 from ...engine.numerics.summaries import summarise_draws
 from ...engine.simulation.effects import Trial, unshrunk
 from ...engine.simulation.model import Soft, Within
@@ -46,7 +46,7 @@ class Subgroup(NamedTuple):
 
     given: dict[Label, Any]
     known: np.ndarray
-    soft: tuple[Distribution, ...]
+    soft: tuple[CPD, ...]
 
     @classmethod
     def of(cls, variables: Variables, given: dict[Label, Any]) -> "Subgroup":

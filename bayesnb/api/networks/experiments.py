@@ -21,7 +21,7 @@ from ...engine.data.partitions import Frames, converted, find_columns
 from ...engine.data.variables import Label
 from ...engine.io.options import as_list
 from ...engine.io.sources import as_source
-from ...engine.nodes.dirichlet import Posterior, complete_tally
+from ...engine.nodes.dirichlet import DirichletTables, complete_tally
 from ...engine.structure.constraints import Constraints
 from ...engine.structure.score import FamilyScore
 from ...networks.rivals import BIC, Independence, TableLikelihood, pc
@@ -50,7 +50,7 @@ def spliced(fits: Sequence[Any], group: np.ndarray, cases: float) -> Any:
     "The conjugate posterior whose node `i` is that of `fits[group[i]]`, after so many `cases`."
     first, own = fits[0], [fits[number] for number in group]
     report = next((fit.report for fit in fits if fit.report), None)
-    if isinstance(first, Posterior):
+    if isinstance(first, DirichletTables):
         return replace(first, **_tables(own, report is not None), cases=cases, report=report)
     of, discrete = first.arrangement.of, np.flatnonzero(first.variables.sizes)
     parts = {
@@ -68,7 +68,7 @@ def spliced(fits: Sequence[Any], group: np.ndarray, cases: float) -> Any:
     return replace(first, **parts, tallies=tallies, gaps=gaps, cases=cases, report=report)
 
 
-def _tables(own: Sequence[Posterior], gaps: bool) -> dict[str, Any]:
+def _tables(own: Sequence[DirichletTables], gaps: bool) -> dict[str, Any]:
     parts: dict[str, Any] = {"counts": tuple(fit.counts[i] for i, fit in enumerate(own))}
     if gaps:
         tallies, sets = [], []

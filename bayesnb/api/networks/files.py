@@ -39,7 +39,7 @@ from bayesnb.engine.formats.saving import (
 )
 from ...engine.graph.dag import Graph
 from ...engine.io.conventions import conventions_from_plain, conventions_to_plain
-from ...engine.nodes.linear_gaussian import Linear
+from ...engine.nodes.linear_gaussian import CLGParameters
 
 # %% ../../../nbs/api/networks/files.ipynb #07fc102b
 def _text(content: bytes) -> str:
@@ -65,7 +65,7 @@ def _read_mixed(variables: Variables, graph: Graph, plain: Any) -> Parameters:
     found, settings = network_from_plain(variables, graph, plain)
     return (
         LinearParameters(found)
-        if isinstance(found, Linear)
+        if isinstance(found, CLGParameters)
         else LinearParameters.of(found, dict(settings))
     )
 

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from ...engine.data.dataset import GAP, Coded
+from ...engine.data.dataset import GAP, Dataset
 from ...engine.data.variables import Label
-from ...engine.nodes.categorical import Tables, configurations
+from ...engine.nodes.categorical import CPTs, configurations
 from ...networks import cases, explanation, intervals, queries, simulation
 from ...networks.queries import ERROR, read_evidence
 
@@ -50,7 +50,7 @@ class Inference(Protocol):
     def most_probable(
         self, given: Any, among: Scope | None, accuracy: Accuracy
     ) -> dict[Label, Any]: ...
-    def sample(self, given: Any, n: int, accuracy: Accuracy) -> Coded: ...
+    def sample(self, given: Any, n: int, accuracy: Accuracy) -> Dataset: ...
     def estimate(
         self, scope: Scope, given: Any, draws: int, accuracy: Accuracy
     ) -> pd.DataFrame: ...
@@ -58,10 +58,12 @@ class Inference(Protocol):
         self, scopes: Sequence[Scope], given: Any, doubt: Doubt, accuracy: Accuracy
     ) -> Any: ...
     def class_probabilities(
-        self, i: int, accuracy: Accuracy, others: Coded, frame: Any
+        self, i: int, accuracy: Accuracy, others: Dataset, frame: Any
     ) -> pd.DataFrame: ...
-    def log_probabilities(self, accuracy: Accuracy, rows: Coded, frame: Any) -> pd.Series: ...
-    def imputed(self, method: str, accuracy: Accuracy, rows: Coded, frame: Any) -> pd.DataFrame: ...
+    def log_probabilities(self, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.Series: ...
+    def imputed(
+        self, method: str, accuracy: Accuracy, rows: Dataset, frame: Any
+    ) -> pd.DataFrame: ...
 
 # %% ../../../nbs/api/networks/inference.ipynb #9f1e030e
 def _options(accuracy: Accuracy) -> dict[str, Any]:
@@ -72,7 +74,7 @@ def _options(accuracy: Accuracy) -> dict[str, Any]:
 class JunctionTree:
     "Inference on `tables`."
 
-    tables: Tables
+    tables: CPTs
     indexes: dict[int, pd.Index]  # making an Index takes longer than a small query
 
     def _series(self, scope: Scope, probabilities: np.ndarray) -> pd.Series:
@@ -117,7 +119,7 @@ class JunctionTree:
     def influence(self, target: int, given: Any, accuracy: Accuracy) -> pd.DataFrame:
         return explanation.influence(self.tables, target, self._read(given), **_options(accuracy))
 
-    def sample(self, given: Any, n: int, accuracy: Accuracy) -> Coded:
+    def sample(self, given: Any, n: int, accuracy: Accuracy) -> Dataset:
         return simulation.sample(self.tables, self._read(given), n, **_options(accuracy))
 
     def estimate(self, scope: Scope, given: Any, draws: int, accuracy: Accuracy) -> pd.DataFrame:
@@ -134,18 +136,18 @@ class JunctionTree:
         )
 
     def class_probabilities(
-        self, i: int, accuracy: Accuracy, others: Coded, frame: Any
+        self, i: int, accuracy: Accuracy, others: Dataset, frame: Any
     ) -> pd.DataFrame:
         return cases.class_probabilities(
             self.tables, i, coded=others, frame=frame, **_options(accuracy)
         )
 
-    def log_probabilities(self, accuracy: Accuracy, rows: Coded, frame: Any) -> pd.Series:
+    def log_probabilities(self, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.Series:
         return cases.row_log_probabilities(
             self.tables, coded=rows, frame=frame, **_options(accuracy)
         )
 
-    def imputed(self, method: str, accuracy: Accuracy, rows: Coded, frame: Any) -> pd.DataFrame:
+    def imputed(self, method: str, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.DataFrame:
         return cases.imputed(self.tables, method, coded=rows, frame=frame, **_options(accuracy))
 
 

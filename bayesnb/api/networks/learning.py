@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from .dag import DAG
-from .problem import Problem, Rules
+from .problem import Problem, StatedConstraints
 from ...engine.base.errors import InputError, taken
 from ...engine.data.variables import Label
 from ...engine.graph.dag import Arc
@@ -57,7 +57,7 @@ def search(
     `graph_prior` weighs graphs before the data: "sparse" by default, and "uniform" under the
     conjugate model. `patience` sets the effort of "auto", and `start` is a first graph.
     """
-    rules = Rules.of(required, forbidden, order, max_parents)
+    rules = StatedConstraints.of(required, forbidden, order, max_parents)
     return _read(data, precision, options, rules=rules).search(method, **options)
 
 # %% ../../../nbs/api/networks/learning.ipynb #a9a18b15
@@ -90,7 +90,7 @@ def learn(
     **options: Any,
 ) -> Any:
     "`search`, then `fit`, reading `data` once. It takes the options of both, and `time`."
-    rules = Rules.of(required, forbidden, order, max_parents)
+    rules = StatedConstraints.of(required, forbidden, order, max_parents)
     return _read(data, precision, options, rules=rules).learn(method, **options)
 
 # %% ../../../nbs/api/networks/learning.ipynb #e52ced16
@@ -110,5 +110,5 @@ def arc_probabilities(
     converged. `graph_prior` is as in `search`. Unless the model is conjugate, an arc that nothing
     orients gives half its probability to each direction.
     """
-    rules = Rules.of(required, forbidden, order, max_parents)
+    rules = StatedConstraints.of(required, forbidden, order, max_parents)
     return _read(data, precision, options, rules=rules).arc_probabilities(**options)

@@ -13,7 +13,7 @@ from .discrete import DiscreteNetwork
 from .network import Network
 from .parameters import Parameters
 from ...engine.data.variables import Label
-from ...engine.io.conventions import Conventions
+from ...engine.io.conventions import StoredOptions
 from ...engine.nodes import equations as written
 from ...networks.building import tables_from
 
@@ -45,7 +45,7 @@ class MixedNetwork(Network):
         return cls(from_normal(*written.checked_normal(mean, covariance, dag)))
 
 
-def network_of(parameters: Parameters, conventions: Conventions | None = None) -> Network:
+def network_of(parameters: Parameters, conventions: StoredOptions | None = None) -> Network:
     "The network of these `parameters`, in the class that its variables call for."
     mixed = parameters.network.variables.continuous
     return (MixedNetwork if mixed else DiscreteNetwork)(parameters, conventions=conventions)

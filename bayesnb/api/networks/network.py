@@ -39,14 +39,14 @@ from ...engine.base.random import generator
 from ...engine.data.dataset import Source
 from ...engine.data.variables import Label, Variables
 from ...engine.graph.adjustment import check_oriented
-from ...engine.io.conventions import Conventions
+from ...engine.io.conventions import StoredOptions
 from ...engine.io.options import READ_OPTIONS
 from ...engine.io.sources import as_frame, as_source, decode, map_coded, opened_table
 from ...engine.junction.forward_sampling import MAX_SAMPLE_CELLS
 from ...engine.junction.rows import state_index
-from ...engine.nodes.categorical import Tables, configurations, labelled
+from ...engine.nodes.categorical import CPTs, configurations, labelled
 from ...engine.nodes.dirichlet import Report
-from ...engine.nodes.linear_gaussian import Linear, position
+from ...engine.nodes.linear_gaussian import CLGParameters, position
 from ...networks.queries import joint_cells, read_targets
 
 WRITTEN_CELLS, DRAWN_CELLS = 2**19, 2**12  # for which regression nodes are worth writing out
@@ -60,15 +60,15 @@ def _others(variables: Variables, i: int) -> Variables:
 class _Described:
     def __init__(
         self,
-        network: Tables | Linear | Parameters,
+        network: CPTs | CLGParameters | Parameters,
         posterior: Any = None,
-        conventions: Conventions | None = None,
+        conventions: StoredOptions | None = None,
     ) -> None:
         parameters = parameters_of(network, posterior)
         self._parameters, self.posterior = parameters, parameters.posterior
         self.variables: Variables = parameters.network.variables
         self.dag = DAG.of(parameters.network.graph)
-        self.conventions = conventions or Conventions()  # the options that hold for later rows
+        self.conventions = conventions or StoredOptions()  # the options that hold for later rows
 
     def states(self, node: Label) -> tuple[Label, ...]:
         "The labels of the states of the discrete `node`."
@@ -109,9 +109,9 @@ class _Described:
 
     def explore(self, given: Any = None, level: float = 0.95) -> Any:
         "The graph with every belief in its node, and states to click. It starts from `given`."
-        from bayesnb.api.networks.explorer import Beliefs, explore
+        from bayesnb.api.networks.explorer import ExplorerView, explore
 
-        return explore(Beliefs(self, level), given)
+        return explore(ExplorerView(self, level), given)
 
     def save(self, path: Any) -> None:
         "Write the network to `path`, in the format that its suffix names. `.json` keeps all of it."
@@ -144,20 +144,20 @@ class _Parametrised(_Described):
         return self._parameters
 
     @cached_property
-    def tables(self) -> Tables:
+    def tables(self) -> CPTs:
         "The nodes of a discrete network, as tables."
         for i in self.variables.continuous:
             raise InputError(f"{self.variables.names[i]!r} is continuous, so it has no table.")
         network = self._parameters.network
-        return network if isinstance(network, Tables) else self.posterior.mean()
+        return network if isinstance(network, CPTs) else self.posterior.mean()
 
     @cached_property
-    def linear(self) -> Linear:
+    def linear(self) -> CLGParameters:
         "The nodes as tables and straight lines, if they all have that form."
         network = self._parameters.network
-        if isinstance(network, Tables):
-            return Linear(network.variables, network.graph, network.probabilities)
-        return network if isinstance(network, Linear) else self.posterior.linear()
+        if isinstance(network, CPTs):
+            return CLGParameters(network.variables, network.graph, network.probabilities)
+        return network if isinstance(network, CLGParameters) else self.posterior.linear()
 
     def _labelled(self, i: int, table: np.ndarray) -> pd.DataFrame:
         return labelled(self.variables, self.dag, i, table)
@@ -175,7 +175,7 @@ class _Parametrised(_Described):
 
         i = position(self.variables, node, False, "Its parameters are in `cpt`.")
         own: Any = {i: self._parameters.table(i)}
-        return equation_table(Linear(self.variables, self.dag, own), i)
+        return equation_table(CLGParameters(self.variables, self.dag, own), i)
 
     def coefficients(self, node: Label, level: float = 0.95) -> pd.DataFrame:
         """The posterior of the coefficients of any `node` that is not a table.

@@ -26,20 +26,20 @@ from ...engine.formats.netica import read_dne
 from ...engine.formats.uai import read_uai
 from ...engine.formats.xdsl import write_xdsl
 from ...engine.formats.xml import read_xml, write_xmlbif
-from ...engine.nodes.categorical import Tables
+from ...engine.nodes.categorical import CPTs
 from ...engine.nodes.diagram import Diagram
-from ...engine.nodes.dirichlet import Posterior
-from ...engine.nodes.linear_gaussian import Linear
+from ...engine.nodes.dirichlet import DirichletTables
+from ...engine.nodes.linear_gaussian import CLGParameters
 from ...engine.nodes.time_slices import TimeSlices
 
 # %% ../../../nbs/api/networks/other_formats.ipynb #5c8931d1
 Loaded = Network | DecisionNetwork | DynamicNetwork
 
 
-def _network(record: Tables | Linear | Diagram | TimeSlices) -> Loaded:
+def _network(record: CPTs | CLGParameters | Diagram | TimeSlices) -> Loaded:
     if isinstance(record, Diagram):
         return DecisionNetwork.of(Uncertainty(record))
-    if isinstance(record, Linear):
+    if isinstance(record, CLGParameters):
         from bayesnb.api.networks.mixed import MixedNetwork
 
         return MixedNetwork(record)
@@ -51,13 +51,13 @@ def _network(record: Tables | Linear | Diagram | TimeSlices) -> Loaded:
 
 def _read_net(content: bytes) -> Loaded:
     tables, experience = read_net(decoded(content))
-    if experience is None or not isinstance(tables, Tables):
+    if experience is None or not isinstance(tables, CPTs):
         return _network(tables)
     rows = zip(experience, tables.probabilities, strict=True)
     prior = tuple(np.maximum(cases[:, None] * table, 1e-250) for cases, table in rows)
     precision, counts = float(max(map(np.sum, experience))), tuple(map(np.zeros_like, prior))
     return DiscreteNetwork(
-        tables, Posterior(tables.variables, tables.graph, precision, prior, counts)
+        tables, DirichletTables(tables.variables, tables.graph, precision, prior, counts)
     )
 
 

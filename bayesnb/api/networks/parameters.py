@@ -16,10 +16,10 @@ import pandas as pd
 
 from ...engine.base.errors import InputError, check_count
 from ...engine.base.random import stream_key
-from ...engine.data.dataset import Coded, Source, as_cases, as_rows
+from ...engine.data.dataset import Dataset, Source, as_cases, as_rows
 from ...engine.formats.json import tables_to_plain
-from ...engine.nodes.categorical import Tables
-from ...engine.nodes.dirichlet import Posterior
+from ...engine.nodes.categorical import CPTs
+from ...engine.nodes.dirichlet import DirichletTables
 from ...engine.nodes.reshaping import intervened
 from ...engine.nodes.settings import Setting
 from ...engine.numerics.quantiles import equal_tailed, tails
@@ -33,11 +33,11 @@ Ends = tuple[np.ndarray, np.ndarray]
 class TableParameters:
     "The `tables` of a discrete network, and their Dirichlet `posterior` if they have one."
 
-    tables: Tables
+    tables: CPTs
     posterior: Any = None
 
     @property
-    def network(self) -> Tables:
+    def network(self) -> CPTs:
         return self.tables
 
     def kind(self, i: int) -> str:
@@ -65,7 +65,7 @@ class TableParameters:
     ) -> dict[int, np.ndarray]:
         return dict(enumerate(self.posterior.draw(n, rng, nodes)))
 
-    def completions(self, rows: Coded, n: int, rng: np.random.Generator) -> list[Coded]:
+    def completions(self, rows: Dataset, n: int, rng: np.random.Generator) -> list[Dataset]:
         from bayesnb.networks.gibbs import multiple_imputations
 
         return multiple_imputations(self.posterior, rows, n, rng)
@@ -80,7 +80,7 @@ class TableParameters:
     def updated(self, source: Source, **options: Any) -> "TableParameters":
         from bayesnb.networks.fitting import update_tables
 
-        after: Posterior = update_tables(self.posterior, source, **options)
+        after: DirichletTables = update_tables(self.posterior, source, **options)
         return TableParameters(after.mean(), after)
 
 # %% ../../../nbs/api/networks/parameters.ipynb #904fbc17
@@ -142,7 +142,7 @@ class LinearParameters:
         drawn = parameters.draw_networks(self.posterior, n, rng, nodes)
         return dict(enumerate(answers.intervened(drawn, self.settings).parameters))
 
-    def completions(self, rows: Coded, n: int, rng: np.random.Generator) -> list[Coded]:
+    def completions(self, rows: Dataset, n: int, rng: np.random.Generator) -> list[Dataset]:
         from bayesnb.engine.clg.sampling import complete
 
         drawn = replace(self.network, parameters=tuple(self.draw(n, rng, None).values()))
@@ -237,7 +237,7 @@ class NodeParameters:
     ) -> dict[int, np.ndarray]:
         return self.posterior.draw(n, rng, nodes)
 
-    def completions(self, rows: Coded, n: int, rng: np.random.Generator) -> list[Coded]:
+    def completions(self, rows: Dataset, n: int, rng: np.random.Generator) -> list[Dataset]:
         from bayesnb.engine.simulation.rows import completed
         from bayesnb.engine.simulation.solving import Effort
 
@@ -266,9 +266,7 @@ Parameters = TableParameters | LinearParameters | NodeParameters
 
 
 def parameters_of(network: Any, posterior: Any = None) -> Parameters:
-    "The parameters of `Tables` or a `Linear` network, with any `posterior`. Others pass through."
+    "The parameters of `CPTs` or a `Linear` network, with any `posterior`. Others pass through."
     if isinstance(network, Parameters):
         return network
-    return (TableParameters if isinstance(network, Tables) else LinearParameters)(
-        network, posterior
-    )
+    return (TableParameters if isinstance(network, CPTs) else LinearParameters)(network, posterior)

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .discrete import DiscreteNetwork
-from .sensitivity import Parameters, probabilities_of, ranked
+from .sensitivity import VariedParameters, probabilities_of, ranked
 from .uncertainty import Uncertainty, updated_means
 from ...engine.base.errors import InputError, check_count, check_level, check_limit, listing
 from ...engine.base.parallel import progress
@@ -25,7 +25,7 @@ from ...engine.data.dataset import GAP
 from ...engine.data.variables import Label
 from ...engine.graph.dag import reachable
 from ...engine.junction.policies import Solution, solve, stages_of
-from ...engine.nodes.categorical import Tables, configurations
+from ...engine.nodes.categorical import CPTs, configurations
 from ...engine.nodes.diagram import Diagram, decision_order
 from ...networks.queries import Evidence, impossible
 
@@ -73,7 +73,7 @@ class Plan:
         for d in self._diagram.decisions:
             taken = np.eye(1, self._variables.sizes[d], self._evidence.codes[d])
             tables[d] = self._chosen(d) if d in self._options else taken
-        return DiscreteNetwork(Tables(self._variables, self._stages.factors.graph, tuple(tables)))
+        return DiscreteNetwork(CPTs(self._variables, self._stages.factors.graph, tuple(tables)))
 
     def value_of_information(self, variables: Any = None, before: Label | None = None) -> pd.Series:
         """The gain in expected utility from observing each of `variables`, largest first.
@@ -235,17 +235,17 @@ def _weighted(solutions: list[Solution]) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([each.expected_utility for each in solutions]), weights / weights.sum()
 
 
-def _parameters(diagram: Diagram, change: float) -> Parameters:
+def _parameters(diagram: Diagram, change: float) -> VariedParameters:
     parts = [probabilities_of(diagram.tables, change, diagram.decisions)]
     for i, (_, _, values) in enumerate(diagram.utilities, len(diagram.tables.variables)):
         cells = np.flatnonzero(values)
         ends = values[cells, None] + np.outer(abs(values[cells]), [-change, change])
-        parts.append(Parameters(np.full(len(cells), i), cells, values[cells], ends))
-    return Parameters(*map(np.concatenate, zip(*parts, strict=True)))
+        parts.append(VariedParameters(np.full(len(cells), i), cells, values[cells], ends))
+    return VariedParameters(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _moved(
-    diagram: Diagram, parameters: Parameters, ends: range
+    diagram: Diagram, parameters: VariedParameters, ends: range
 ) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
     "The tables and utilities of a variant for each of the `ends`, which are two to a parameter."
     own, chance = diagram.tables.probabilities, len(diagram.tables.variables)

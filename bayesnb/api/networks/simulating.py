@@ -18,20 +18,20 @@ from .evidence import Ranges
 from .inference import Accuracy, Doubt, Scope
 from ...engine.base.errors import InputError, check_count, check_limit, listing, notice
 from ...engine.base.random import stream_key
-from ...engine.data.dataset import Coded, as_cases, as_rows
+from ...engine.data.dataset import Dataset, as_cases, as_rows
 from ...engine.data.variables import Label, Labels, names_of
 from ...engine.junction.forward_sampling import MAX_SAMPLE_CELLS
 from ...engine.nodes.categorical import configurations
 from ...engine.nodes.cells import cells_of
 from ...engine.nodes.conjugate import conjugate_node
-from ...engine.nodes.linear_gaussian import Linear
+from ...engine.nodes.linear_gaussian import CLGParameters
 from ...engine.nodes.node import Fixed
 from ...engine.numerics.quantiles import equal_tailed
 from ...engine.numerics.summaries import summary_frame
 from ...engine.simulation import answers
 from ...engine.simulation import rows as by_row
 from ...engine.simulation.histogram import Histogram
-from ...engine.simulation.model import Model, Particles, Soft, Within
+from ...engine.simulation.model import JointModel, Particles, Soft, Within
 from ...engine.simulation.solving import Effort
 from ...gaussian.answers import is_measurement, read_case, read_measurements
 from ...gaussian.answers import sample as linear_sample
@@ -52,7 +52,7 @@ def _with_error(table: Any, error: Any) -> Any:
     return table
 
 
-def model_of(linear: Linear) -> Model:
+def model_of(linear: CLGParameters) -> JointModel:
     "A conditional linear Gaussian network as nodes. A sample shows where its variables lie."
     drawn, nodes, cells = linear_sample(linear, read_case(linear.variables, None), 2000), [], []
     for i, values in enumerate(drawn.columns):
@@ -64,12 +64,12 @@ def model_of(linear: Linear) -> Model:
         )
         fixed = Fixed((i,), (), np.zeros(1), linear.fixed[i]) if i in linear.fixed else None
         nodes.append(fixed or conjugate_node(linear, i, own.scale if own else None))
-    return Model(linear.variables, linear.graph, tuple(nodes), tuple(cells))
+    return JointModel(linear.variables, linear.graph, tuple(nodes), tuple(cells))
 
 # %% ../../../nbs/api/networks/simulating.ipynb #78031c92
 @dataclass(frozen=True, eq=False)
 class _OneCase:
-    model: Model
+    model: JointModel
     ranges: Ranges = field(default_factory=dict)
 
     def within(self, ranges: Ranges) -> Self:
@@ -77,7 +77,7 @@ class _OneCase:
         return replace(self, ranges=ranges)
 
     @contextmanager
-    def _case(self, given: Any) -> Iterator[tuple[Model, np.ndarray]]:
+    def _case(self, given: Any) -> Iterator[tuple[JointModel, np.ndarray]]:
         case, cells = read_case(self.model.variables, given), self.model.cells
         for name, own, (value,) in zip(self.model.variables.names, cells, case.x, strict=True):
             if own and (value < own.lower or value > own.upper):
@@ -100,7 +100,7 @@ class _OneCase:
                 "it: it may lie beyond a variable's bounds, or contradict an intervention."
             ) from None
 
-    def _labelled(self, model: Model, found: Particles, scope: Scope) -> Any:
+    def _labelled(self, model: JointModel, found: Particles, scope: Scope) -> Any:
         if isinstance(belief := answers.belief(model, found, scope), Histogram):
             return belief
         index = configurations(model.variables, scope)
@@ -165,7 +165,7 @@ class _OneCase:
         best = ((variables.names[i], variables.states[i], x[i].item()) for i in nodes)
         return {name: states[int(value)] if states else value for name, states, value in best}
 
-    def sample(self, given: Any, n: int, accuracy: Accuracy) -> Coded:
+    def sample(self, given: Any, n: int, accuracy: Accuracy) -> Dataset:
         n, most = check_count("n", n), MAX_SAMPLE_CELLS // 8
         check_limit(
             "sampled cells", n * len(self.model.nodes), most, "Draw several smaller samples."
@@ -199,7 +199,7 @@ class Simulation(_OneCase):
     "Inference on any `model`."
 
     def class_probabilities(
-        self, i: int, accuracy: Accuracy, others: Coded, frame: Any
+        self, i: int, accuracy: Accuracy, others: Dataset, frame: Any
     ) -> pd.DataFrame:
         x, states = (
             as_cases(without(self.model.variables, i, others)),
@@ -209,14 +209,14 @@ class Simulation(_OneCase):
         return _with_error(pd.DataFrame(found, frame.index, states), error)
 
     def predictions(
-        self, i: int, level: float, accuracy: Accuracy, others: Coded, frame: Any
+        self, i: int, level: float, accuracy: Accuracy, others: Dataset, frame: Any
     ) -> pd.DataFrame:
         x = as_cases(without(self.model.variables, i, others))
         found, error = by_row.predictions(self.model, x, i, level, _effort(accuracy, ROW_ERROR))
         table = summary_frame(found[0], found[1], found[2], found[3], frame.index)
         return _with_error(table, 2 * error * found[1].max(initial=0))
 
-    def log_probabilities(self, accuracy: Accuracy, rows: Coded, frame: Any) -> pd.Series:
+    def log_probabilities(self, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.Series:
         logs, error = by_row.log_probabilities(
             self.model, as_cases(rows), _effort(accuracy, ROW_ERROR)
         )
@@ -225,7 +225,7 @@ class Simulation(_OneCase):
             error,
         )
 
-    def imputed(self, method: str, accuracy: Accuracy, rows: Coded, frame: Any) -> pd.DataFrame:
+    def imputed(self, method: str, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.DataFrame:
         find, effort = Labels(names_of(frame.columns)).find, _effort(accuracy, FILLING_ERROR)
         shown = [i for i, name in enumerate(rows.variables.names) if find(name) is not None]
         x = by_row.imputed(self.model, as_cases(rows), shown, method == "joint", effort)

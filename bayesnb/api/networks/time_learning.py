@@ -24,9 +24,9 @@ from bayesnb.api.networks.problem import (
     NO_RULES,
     PRIOR_OPTIONS,
     Problem,
-    Rules,
+    StatedConstraints,
 )
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from bayesnb.engine.base.errors import (
     ConvergenceWarning,
     InputError,
@@ -40,21 +40,21 @@ from ...engine.base.random import generator
 from bayesnb.engine.data.clock import (
     MAX_SERIES_CELLS,
     Clock,
-    Grid,
+    TimeGrid,
     by_subject,
     grid_of,
     on_grid,
     with_static,
 )
-from ...engine.data.dataset import Coded, Source, as_cases, as_rows
+from ...engine.data.dataset import Dataset, Source, as_cases, as_rows
 from ...engine.data.experiments import Experiments
 from ...engine.data.variables import Label, Labels, Variables
 from ...engine.graph.dag import Graph
-from ...engine.io.conventions import Conventions
+from ...engine.io.conventions import StoredOptions
 from ...engine.io.options import READ_OPTIONS, as_list
 from ...engine.io.sources import as_frame, as_source
 from ...engine.nodes.choice import fitted_node
-from ...engine.nodes.margins import Basis, Block, Margin, margin_of
+from ...engine.nodes.margins import Basis, FeatureBlock, Margin, margin_of
 from ...engine.nodes.stepwise import REQUIRED
 from ...engine.simulation.hidden_states import expected_windows, starting_paths
 from ...engine.simulation.window import Window, lagged_name, name_and_lag
@@ -79,7 +79,9 @@ def _wanders(values: np.ndarray, ages: np.ndarray) -> bool:
 def _straight(margin: Margin) -> Margin:
     basis = margin.as_parent
     line = basis.table[[basis.names.index("{}")]]
-    return replace(margin, as_parent=Basis(line, ("{}",), (Block("main", (0,)),), basis.knots))
+    return replace(
+        margin, as_parent=Basis(line, ("{}",), (FeatureBlock("main", (0,)),), basis.knots)
+    )
 
 # %% ../../../nbs/api/networks/time_learning.ipynb #fda5ecaf
 @dataclass(frozen=True, eq=False)
@@ -113,7 +115,7 @@ class _LaggedChooser(Chooser):
         found = super().refined(graph, constraints, by_arc, by_size)
         costs = np.where(constraints.required, REQUIRED, max(by_size[0] - by_size[1], 0) - by_arc)
         each = map(self._better, range(len(costs)), found.parent_ids, graph.parent_ids, costs.T)
-        with steady_arithmetic():
+        with single_threaded_blas():
             return Graph.from_parents(graph.nodes, list(each))
 
 # %% ../../../nbs/api/networks/time_learning.ipynb #931d2ea1
@@ -172,14 +174,14 @@ def _variables_in(nodes: Iterable[Label], columns: Sequence[Label]) -> list[Labe
 @dataclass(frozen=True, eq=False)
 class _Steps:
     source: Source
-    grid: Grid
+    grid: TimeGrid
     x: np.ndarray
     static: list[int]
     lags: list[int]
     precision: float | None
     options: dict[str, Any]  # of the prior
-    rules: Rules
-    conventions: Conventions
+    rules: StatedConstraints
+    conventions: StoredOptions
 
     @cached_property
     def _margins(self) -> tuple[list[Margin], list[int]]:
@@ -203,7 +205,9 @@ class _Steps:
         nodes = Variables(names, tuple(own.states[i] for i, _ in copies), frozenset(ordered))
         return nodes, np.array(copies)[:, 0], np.array(copies)[:, 1]
 
-    def _problem(self, rows: Coded, variable: np.ndarray, rules: Rules = NO_RULES) -> _Lagged:
+    def _problem(
+        self, rows: Dataset, variable: np.ndarray, rules: StatedConstraints = NO_RULES
+    ) -> _Lagged:
         problem = _Lagged.read(rows, self.precision, dict(self.options), rules=rules)
         problem = replace(problem, conventions=self.conventions)
         if problem.conjugate:
@@ -337,7 +341,9 @@ class _Fitting(_Searching):
         return DynamicNetwork(network, static, clock=self.grid.clock)
 
 # %% ../../../nbs/api/networks/time_learning.ipynb #322ef73b
-def _static(grid: Grid, x: np.ndarray, variables: Variables, moving: Sequence[Label]) -> list[int]:
+def _static(
+    grid: TimeGrid, x: np.ndarray, variables: Variables, moving: Sequence[Label]
+) -> list[int]:
     "The variables, apart from those `moving`, that subjects show repeatedly and always the same."
     values, changes = by_subject(grid, x)
     repeated = (~np.isnan(x)).sum(axis=1) > (~np.isnan(values)).sum(axis=1)
@@ -353,7 +359,7 @@ class TimeProblem(_Fitting):
     @classmethod
     def read(
         cls, data: Any, precision: float | None, options: dict[str, Any],
-        nodes: Sequence[Label] | None = None, rules: Rules = NO_RULES,
+        nodes: Sequence[Label] | None = None, rules: StatedConstraints = NO_RULES,
         latent: Mapping[Label, Any] | None = None,
     ) -> Self:  # fmt: skip
         "As `Problem.read`."
@@ -365,7 +371,7 @@ class TimeProblem(_Fitting):
             if value is not None:
                 raise InputError(f"{name} does not work with time. Leave it out.")
         own, kinds = taken(options, PRIOR_OPTIONS), taken(options, DATA_OPTIONS)
-        conventions = Conventions().then(data, kinds | own | {"latent": latent})
+        conventions = StoredOptions().then(data, kinds | own | {"latent": latent})
         reading = taken(kinds, READ_OPTIONS)
         frame = as_frame(data, **reading)
         kinds["discrete"] = [*as_list(kinds.get("discrete")), *as_list(reading.get("text"))]

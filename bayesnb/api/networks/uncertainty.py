@@ -14,9 +14,9 @@ import numpy as np
 
 from ...engine.base.errors import InputError
 from ...engine.junction.forward_sampling import forward_sample
-from ...engine.nodes.categorical import Tables
+from ...engine.nodes.categorical import CPTs
 from ...engine.nodes.diagram import Diagram
-from ...engine.nodes.dirichlet import Layout
+from ...engine.nodes.dirichlet import CellLayout
 from ...engine.nodes.linear_gaussian import configuration
 
 # %% ../../../nbs/api/networks/uncertainty.ipynb #1af327fc
@@ -44,7 +44,7 @@ class Uncertainty:
         rows = dict.fromkeys(sorted(self.learned), slice(None))
         drawn = self.network.posterior.draw_rows(n, rng, rows) if rows else {}
         for i, parameters in self.dirichlets.items():
-            layout, cells = Layout([parameters.shape]), np.maximum(parameters.ravel(), 1e-250)
+            layout, cells = CellLayout([parameters.shape]), np.maximum(parameters.ravel(), 1e-250)
             rows = layout.dirichlet(np.tile(cells, (n, 1)), rng) * (parameters.ravel() > 0)
             drawn[i] = layout.split(layout.normalise(rows))[0]
         return drawn
@@ -67,7 +67,7 @@ class Uncertainty:
 
 # %% ../../../nbs/api/networks/uncertainty.ipynb #b958236f
 def updated_means(
-    tables: Tables, dirichlets: Mapping[int, np.ndarray], drawn: Mapping[int, np.ndarray],
+    tables: CPTs, dirichlets: Mapping[int, np.ndarray], drawn: Mapping[int, np.ndarray],
     cases: int, rng: np.random.Generator,
 ) -> dict[int, np.ndarray]:  # fmt: skip
     "For each of the tables `drawn`, the means of `dirichlets` after `cases` simulated from it."

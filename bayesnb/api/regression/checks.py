@@ -20,15 +20,15 @@ from ...engine.base.errors import InputError, check_limit
 from ...engine.base.random import generator
 from ...engine.base.validation import number
 from ...engine.linear_models.batches import in_batches
-from ...engine.linear_models.draws import Parameters
-from ...engine.linear_models.response import Cases, Reader
+from ...engine.linear_models.draws import ParameterDraws
+from ...engine.linear_models.response import Reader, RegressionCases
 from ...regression.families import Family
 from ...regression.glm_checks import on_scale, pointwise
 from ...regression.glm_posterior import MAX_HELD_CELLS
 
 # %% ../../../nbs/api/regression/checks.ipynb #560f66ff
 def explained(
-    family: Family, draws: Parameters, cases: Cases, rng: np.random.Generator
+    family: Family, draws: ParameterDraws, cases: RegressionCases, rng: np.random.Generator
 ) -> np.ndarray:
     "R² for each of `draws`."
     shares = (counts := case_counts(family, cases)) / counts.sum()
@@ -47,7 +47,7 @@ def explained(
     return in_batches(work, len(draws), len(cases), rng, "Averaging")
 
 
-def residuals(family: Family, draws: Parameters, cases: Cases) -> pd.DataFrame:
+def residuals(family: Family, draws: ParameterDraws, cases: RegressionCases) -> pd.DataFrame:
     "The table of `Fit.residuals`."
 
     def work(some: slice, rng: np.random.Generator) -> np.ndarray:
@@ -68,7 +68,7 @@ def residuals(family: Family, draws: Parameters, cases: Cases) -> pd.DataFrame:
     return pd.DataFrame(found, cases.rows.index, ["fitted", "residual", "studentised"])
 
 # %% ../../../nbs/api/regression/checks.ipynb #f7a0ebf9
-def one_to_a_row(cases: Cases) -> Cases:
+def one_to_a_row(cases: RegressionCases) -> RegressionCases:
     "`cases`, with each row repeated by its frequency."
     if (frequency := cases.seen.frequency) is None:
         return cases
@@ -78,7 +78,7 @@ def one_to_a_row(cases: Cases) -> Cases:
     return replace(repeated, seen=replace(repeated.seen, frequency=None))
 
 
-def _is_binary(family: Family, cases: Cases) -> bool:
+def _is_binary(family: Family, cases: RegressionCases) -> bool:
     return "trials" in family.arguments and cases.seen.binary
 
 
@@ -86,7 +86,7 @@ def _share(value: int, sets: np.ndarray, axis: int) -> np.ndarray:
     return (sets == value).mean(axis=axis)
 
 
-def _usual_statistics(reader: Reader[Family], cases: Cases) -> dict[str, Any]:
+def _usual_statistics(reader: Reader[Family], cases: RegressionCases) -> dict[str, Any]:
     if reader.family.labelled:
         levels = enumerate(reader.design.response_levels or ())
         return {f"share of {level}": partial(_share, code) for code, level in levels}
@@ -97,7 +97,7 @@ def _usual_statistics(reader: Reader[Family], cases: Cases) -> dict[str, Any]:
 
 
 def statistics_of(
-    reader: Reader[Family], cases: Cases, given: Any
+    reader: Reader[Family], cases: RegressionCases, given: Any
 ) -> dict[str, Callable[[np.ndarray], Any]]:
     "`given`, or the default statistics, as functions of many data sets."
     if given is None:
@@ -115,7 +115,11 @@ def statistics_of(
 
 # %% ../../../nbs/api/regression/checks.ipynb #dfc4598c
 def plot_check(
-    reader: Reader[Family], draws: Parameters, cases: Cases, ax: Any, rng: np.random.Generator
+    reader: Reader[Family],
+    draws: ParameterDraws,
+    cases: RegressionCases,
+    ax: Any,
+    rng: np.random.Generator,
 ) -> Any:
     "The figure of `Fit.plot_check`."
     from bayesnb.engine.plotting.draws import plot_calibration, plot_outcomes
@@ -132,8 +136,8 @@ def plot_check(
 
 def for_arviz(
     family: Family,
-    draws: Parameters,
-    cases: Cases,
+    draws: ParameterDraws,
+    cases: RegressionCases,
     name: str,
     shape: tuple[int, ...],
     rng: np.random.Generator,

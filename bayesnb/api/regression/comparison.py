@@ -18,7 +18,7 @@ import pandas as pd
 from .fit import Fit
 from .glm_fit import GLM
 from .linear import LinearFit
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, check_level
 from ...engine.base.parallel import progress
 from ...engine.base.random import stream_key
@@ -111,7 +111,7 @@ def loo_table(fits: dict[Any, Fit]) -> pd.DataFrame:
     return table.sort_values("elpd", ascending=False, kind="stable")
 
 
-@steady_arithmetic()
+@single_threaded_blas()
 def compared(fits: Any, by: str | None, model_prior: Any) -> "Comparison":
     "What `compare_models` returns."
     named = named_fits(fits)
@@ -165,7 +165,7 @@ def _mixed_by_draws(
     return prediction_frame(np.array([mean, sd, ends.lower, ends.upper]), part.index, kind)
 
 
-@steady_arithmetic()
+@single_threaded_blas()
 def _mixed(
     fits: list[Fit], weights: np.ndarray, kind: str, level: float, seed: int, trials: int | None,
     frame: pd.DataFrame,

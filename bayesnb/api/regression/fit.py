@@ -19,10 +19,10 @@ from . import checks, effects
 from ...engine.base.errors import InputError, check_choice, check_level, listing, notice
 from ...engine.base.random import generator, stream_key
 from ...engine.formula.hypotheses import read_claim, read_contrasts
-from ...engine.formula.model_matrix import Design, parts_with
+from ...engine.formula.model_matrix import ModelMatrixSpec, parts_with
 from ...engine.io.sources import as_frame
-from ...engine.linear_models.draws import MAX_SIMULATED, Parameters
-from ...engine.linear_models.response import Cases, Reader
+from ...engine.linear_models.draws import MAX_SIMULATED, ParameterDraws
+from ...engine.linear_models.response import Reader, RegressionCases
 from ...engine.linear_models.rows import View, frames_for, like_the_first, some_rows, usable
 from ...engine.numerics.summaries import Loo, summarise_draws
 from ...regression.families import Family
@@ -44,9 +44,9 @@ class Fit(Drawn):
         @property
         def reader(self) -> Reader[Family]: ...
         @property
-        def design(self) -> Design: ...
+        def design(self) -> ModelMatrixSpec: ...
         @property
-        def parameters(self) -> Parameters: ...
+        def parameters(self) -> ParameterDraws: ...
         @property
         def view(self) -> View: ...
         @property
@@ -273,7 +273,7 @@ class Fit(Drawn):
             raise InputError("data has no rows that the model can use.")
         return frame
 
-    def _cases(self, data: Any) -> Cases:
+    def _cases(self, data: Any) -> RegressionCases:
         return self.reader.whole(self._rows(data))
 
     def _title(self) -> str:

@@ -18,7 +18,7 @@ from .glm_solvers import Method
 from ...engine.base.errors import InputError, check_choice, listing
 from ...engine.base.random import generator
 from ...engine.data.partitions import Frames
-from ...engine.formula.model_matrix import Design, noting, parts_with
+from ...engine.formula.model_matrix import ModelMatrixSpec, noting, parts_with
 from ...engine.formula.parsing import caller_names, quoted
 from ...engine.formula.retyping import first_options
 from ...engine.linear_models.response import learn_reader
@@ -111,7 +111,7 @@ def family_named(name: str, link: str | None) -> Family:
     return links[link or next(iter(links))]
 
 
-def _check_order(design: Design, frames: Frames) -> None:
+def _check_order(design: ModelMatrixSpec, frames: Frames) -> None:
     "Refuse an ordinal response of words whose order would be that of the alphabet."
     levels, factor = design.response_levels or (), design.factors[design.response]
     if len(levels) < 3 or not any(isinstance(level, str) for level in levels):

@@ -30,25 +30,25 @@ from bayesnb.api.regression.glm_solvers import (
     solve,
     solve_structured,
 )
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import ConvergenceWarning, InputError, check_count
 from ...engine.base.parallel import progress
 from ...engine.base.random import generator
 from ...engine.data.partitions import Frames, Streamed
-from ...engine.formula.model_matrix import Design, noting, parts_with
-from ...engine.linear_models.draws import Parameters
+from ...engine.formula.model_matrix import ModelMatrixSpec, noting, parts_with
+from ...engine.linear_models.draws import ParameterDraws
 from ...engine.linear_models.response import Reader, extended
 from ...engine.linear_models.rows import View, like_the_first, to_frame, usable
-from ...engine.linear_models.totals import Totals, hold, totals_of
+from ...engine.linear_models.totals import RegressionTotals, hold, totals_of
 from ...engine.linear_models.variances import covariance_root
 from ...engine.montecarlo.pareto import K_AT_MOST, judged_loo
-from ...engine.numerics.qr import triangle
+from ...engine.numerics.qr import qr_r
 from ...engine.numerics.summaries import Loo
 from ...regression.families import Family
 from ...regression.glm_checks import leave_one_out, pointwise
 from bayesnb.regression.glm_posterior import (
     MAX_HELD_CELLS,
-    Model,
+    GLMModel,
     Passes,
     check_room,
     held_blocks,
@@ -63,7 +63,7 @@ from ...regression.montecarlo import Estimate
 class GLM(Fit):
     "A fit whose `posterior` is an approximation. `effects` holds the draws of its groups."
 
-    model: Model
+    model: GLMModel
     posterior: Approximation
     effects: Effects
     view: View
@@ -76,7 +76,7 @@ class GLM(Fit):
         return self.model.reader
 
     @property
-    def design(self) -> Design:
+    def design(self) -> ModelMatrixSpec:
         "The formula's columns and levels, the rows used (`n`) and the rows `left_out`."
         return self.reader.design
 
@@ -113,7 +113,7 @@ class GLM(Fit):
         return _proper(self).log_evidence_se
 
     @cached_property
-    def parameters(self) -> Parameters:
+    def parameters(self) -> ParameterDraws:
         return _parameters(self.model, self.values, self.effects)
 
     def support(self) -> tuple[np.ndarray, np.ndarray | None]:
@@ -160,7 +160,9 @@ class GLM(Fit):
         A row of a known group gets that group's effects. One whose group is new, or not given, gets
         those of a group drawn from the population. With `groups="typical"` all effects are zero.
         """
-        asked = glm_predictions.Request(self.reader, kind or self.usual_kind, trials, groups)
+        asked = glm_predictions.PredictionRequest(
+            self.reader, kind or self.usual_kind, trials, groups
+        )
         frame = to_frame(self.design, new, **read_options)
         predict = partial(glm_predictions.predict, asked, frame, level, generator(seed))
         if (
@@ -186,7 +188,9 @@ class GLM(Fit):
 
         An observed label is its position among the levels, and their probabilities are a last axis.
         """
-        asked = glm_predictions.Request(self.reader, kind or self.usual_kind, trials, groups)
+        asked = glm_predictions.PredictionRequest(
+            self.reader, kind or self.usual_kind, trials, groups
+        )
         frame = to_frame(self.design, new, **read_options)
         some = self.parameters.spread_out(draws, len(frame) or 1)
         return glm_predictions.predict_draws(asked, some, frame, generator(seed))
@@ -233,13 +237,13 @@ def _with_chains(fit: GLM) -> Chains:
     return fit.posterior
 
 
-def _parameters(model: Model, values: np.ndarray, effects: Effects) -> Parameters:
+def _parameters(model: GLMModel, values: np.ndarray, effects: Effects) -> ParameterDraws:
     groups, flat = model.reader.groups, values.reshape(-1, values.shape[-1])
     sizes = [len(group.names) for group in groups]
     own, *spreads, _ = np.hsplit(flat, np.cumsum([flat.shape[1] - sum(sizes), *sizes]))
     beta, phi = model.family.parameters(own, model.k)
     roots = tuple(map(covariance_root, groups, spreads))
-    return Parameters(beta.reshape(len(beta), *model.family.shape, -1), phi, effects, roots)
+    return ParameterDraws(beta.reshape(len(beta), *model.family.shape, -1), phi, effects, roots)
 
 # %% ../../../nbs/api/regression/glm_fit.ipynb #a264cbfc
 @dataclass(frozen=True)
@@ -247,10 +251,10 @@ class Recipe:
     "How a fit was made. `prior` takes the reader and the totals of its rows."
 
     method: Method
-    prior: Callable[[Reader[Family], Totals], Prior]
+    prior: Callable[[Reader[Family], RegressionTotals], Prior]
 
 
-@steady_arithmetic()
+@single_threaded_blas()
 def fitted(
     reader: Reader[Family], frames: Frames, view: View, recipe: Recipe, rng: np.random.Generator
 ) -> GLM:
@@ -265,7 +269,7 @@ def fitted(
     return replace(fit, recipe=recipe)
 
 
-@steady_arithmetic()
+@single_threaded_blas()
 def _solved(
     reader: Reader[Family],
     frames: Frames,
@@ -277,7 +281,7 @@ def _solved(
     "One fit. Laplace's method reads large `frames` in passes, unless they must be `held`."
     method, large = recipe.method, frames.remote or held_cells(reader) > MAX_HELD_CELLS
     if method.name == "laplace" and large and not held:
-        cases, totals = None, frames.reduce(partial(totals_of, reader), Totals.__add__)
+        cases, totals = None, frames.reduce(partial(totals_of, reader), RegressionTotals.__add__)
     else:
         check_room(reader, "Fit all the rows at once with method='laplace', which reads in passes.")
         cases, totals = hold(reader, frames)
@@ -296,7 +300,7 @@ def _solved(
     return GLM(model, posterior, effects, view, totals.fingerprint, recipe)
 
 # %% ../../../nbs/api/regression/glm_fit.ipynb #950d9739
-def _same_prior(prior: Prior, reader: Reader[Family], _: Totals) -> Prior:
+def _same_prior(prior: Prior, reader: Reader[Family], _: RegressionTotals) -> Prior:
     pairs = zip(prior.covariances, reader.groups, strict=True)
     return replace(prior, covariances=tuple(replace(own, group=group) for own, group in pairs))
 
@@ -337,7 +341,7 @@ def _score_without(fit: GLM, frame: pd.DataFrame, row: int, rng: np.random.Gener
         logs = pointwise(fit.family, draws, fit.reader.whole(frame.iloc[[row]]), rng)
         return float(logsumexp(logs) - np.log(len(logs)))
     blocks, k = tuple(model.blocks(rest)), len(fit.design.columns)
-    Z = np.vstack([block.lifted(triangle(block.Zt.T)) for block in blocks] or [np.zeros(k)])
+    Z = np.vstack([block.lifted(qr_r(block.Zt.T)) for block in blocks] or [np.zeros(k)])
     if not Z.any() or np.linalg.cond(np.r_[Z / np.linalg.norm(Z), model.normal[0][:k, :k]]) > 1e7:
         raise InputError("The other rows leave a coefficient undetermined.")
     with warnings.catch_warnings(action="error", category=ConvergenceWarning):
@@ -345,7 +349,7 @@ def _score_without(fit: GLM, frame: pd.DataFrame, row: int, rng: np.random.Gener
     return fit.posterior.log_evidence - others
 
 
-@steady_arithmetic()
+@single_threaded_blas()
 def _loo(fit: GLM, frame: pd.DataFrame, refits: int) -> Loo:
     cases, rng = fit.reader.whole(frame), generator(0)
     if not fit.fingerprint or fit.method == "prior":

@@ -16,17 +16,17 @@ import numpy as np
 from ..approximate.results import Approximation, Chains, Laplace, weighted_points
 from ...engine.base.errors import InputError, check_choice, check_limit
 from ...engine.base.random import generator, stream_key
-from ...engine.linear_models.response import Cases
+from ...engine.linear_models.response import RegressionCases
 from ...engine.montecarlo.log_density import Bounds
-from ...regression.asymptotic import Peak, looks_normal
+from ...regression.asymptotic import Mode, looks_normal
 from ...regression.bridge import bridge_evidence
 from ...regression.chains import check_run, check_size, run_chains
 from ...regression.families import Family
 from ...regression.glm_blocks import cut
-from ...regression.glm_posterior import Model, Passes, Target, find_mode
+from ...regression.glm_posterior import GLMModel, Passes, Target, find_mode
 from ...regression.glm_sampling import collapse, collapses, pose, sample
 from ...regression.montecarlo import Estimate
-from ...regression.quadrature import MAX_GRID_DIMENSIONS, Ellipse
+from ...regression.quadrature import MAX_GRID_DIMENSIONS, LocationScale
 
 MAX_GROUP_DRAWS = 100_000_000
 Effects = tuple[np.ndarray, ...]
@@ -44,12 +44,12 @@ class Method:
     prior_only: bool = False
 
 
-def is_hierarchical(model: Model) -> bool:
+def is_hierarchical(model: GLMModel) -> bool:
     "Whether the spread of some of the model's coefficients is learned too."
     return bool(model.prior.covariances or model.prior.shrinkage)
 
 
-def is_structured(method: Method, model: Model) -> bool:
+def is_structured(method: Method, model: GLMModel) -> bool:
     "Whether the multilevel sampler fits it. It also suits a factor of many levels with few rows."
     design, family = model.reader.design, model.family
     levels = max((len(design.levels.get(text, ())) for text in design.predictors), default=0)
@@ -57,7 +57,7 @@ def is_structured(method: Method, model: Model) -> bool:
     return is_hierarchical(model) or (suited and (method.name, method.sampler) == ("mcmc", "auto"))
 
 
-def check_method(method: Method, model: Model) -> None:
+def check_method(method: Method, model: GLMModel) -> None:
     "Refuse a `method` that does not exist, or cannot fit this `model`."
     name, family, n, size = method.name, model.family, model.reader.design.n, len(model.names)
     check_choice("method", name, ["mcmc", "laplace", "importance", "grid"])
@@ -85,14 +85,14 @@ def check_method(method: Method, model: Model) -> None:
         raise InputError(f"There are too few rows ({n}) for method={name!r}. Use 'mcmc'.")
 
 # %% ../../../nbs/api/regression/glm_solvers.ipynb #d182c93d
-def _peak(passes: Passes, n: int) -> Peak:
+def _peak(passes: Passes, n: int) -> Mode:
     if not collapses(passes.model.family):
         return find_mode(passes)
     collapsed, ellipse = collapse(passes, n)
     return find_mode(passes, collapsed.given(ellipse.centre)[0])
 
 
-def _sound(passes: Passes, peak: Peak) -> bool:
+def _sound(passes: Passes, peak: Mode) -> bool:
     root = peak.ellipse.root[: passes.model.k]
     widest = root[np.linalg.norm(root, axis=1).argmax()]
     if (sd := np.linalg.norm(widest)) < 10:
@@ -105,13 +105,13 @@ def _sound(passes: Passes, peak: Peak) -> bool:
 
 
 def _laplace(
-    passes: Passes, peak: Peak, shape: tuple[int, int], rng: np.random.Generator
+    passes: Passes, peak: Mode, shape: tuple[int, int], rng: np.random.Generator
 ) -> Approximation:
     model, k = passes.model, passes.model.k
     centre, root = peak.ellipse.centre.copy(), peak.ellipse.root.copy()
     centre[:k], root[:k] = model.coordinates.place(centre[:k]), model.coordinates.root @ root[:k]
     bounds = Bounds(np.where(np.arange(len(root)) < k, -np.inf, 0), np.full(len(root), np.inf))
-    parts = model.names, Ellipse(centre, root), bounds, peak.log_evidence
+    parts = model.names, LocationScale(centre, root), bounds, peak.log_evidence
     normal = Laplace.of(*parts, shape, rng, _sound(passes, peak))
     if type(model.family).reported is Family.reported:
         return normal
@@ -142,7 +142,7 @@ def no_evidence(why: str) -> NoReturn:
     raise InputError(f"{why}. Compare models by loo().")
 
 
-def _split(model: Model, points: np.ndarray) -> tuple[np.ndarray, Effects]:
+def _split(model: GLMModel, points: np.ndarray) -> tuple[np.ndarray, Effects]:
     "The quantities of a summary at `points`, which lie in rows, and the groups' effects."
     covariances = model.prior.covariances
     sizes = [len(model.prior.extras), *(len(each.start) for each in covariances)]
@@ -156,16 +156,18 @@ def _split(model: Model, points: np.ndarray) -> tuple[np.ndarray, Effects]:
     return np.hstack(values), tuple(effects)
 
 
-def _unscaled(model: Model, effects: Effects) -> Effects:
+def _unscaled(model: GLMModel, effects: Effects) -> Effects:
     pairs = zip(model.reader.groups, effects, strict=True)
     return tuple(np.tensordot(own, group.scaling, (2, 1)) for group, own in pairs)
 
 # %% ../../../nbs/api/regression/glm_solvers.ipynb #feb0f3bc
-def _passes(model: Model, cases: Cases) -> Passes:
+def _passes(model: GLMModel, cases: RegressionCases) -> Passes:
     return Passes(model, None, tuple(block.moved(model.line) for block in cut(model.k, cases)))
 
 
-def _evidence(model: Model, cases: Cases, points: np.ndarray | None, key: int) -> Estimate:
+def _evidence(
+    model: GLMModel, cases: RegressionCases, points: np.ndarray | None, key: int
+) -> Estimate:
     if points is None:
         no_evidence("The evidence of a model with groups or a horseshoe is not computed")
     passes, points = _passes(model, cases), np.roll(points, model.k, axis=2)
@@ -174,7 +176,11 @@ def _evidence(model: Model, cases: Cases, points: np.ndarray | None, key: int) -
 
 
 def solve_structured(
-    method: Method, model: Model, cases: Cases, rng: np.random.Generator, judged: bool = True
+    method: Method,
+    model: GLMModel,
+    cases: RegressionCases,
+    rng: np.random.Generator,
+    judged: bool = True,
 ) -> tuple[Chains, Effects]:
     "The posterior by the multilevel sampler. If `judged`, it warns of poor chains."
     from bayesnb.regression.multilevel_sampling import warmed_up  # which loads the compiler
@@ -201,7 +207,7 @@ def solve_structured(
 
 
 def from_prior(
-    method: Method, model: Model, rng: np.random.Generator
+    method: Method, model: GLMModel, rng: np.random.Generator
 ) -> tuple[Approximation, Effects]:
     "Independent draws from the prior of `model`."
     prior, n = model.prior, int(method.chains * method.draws)

@@ -29,7 +29,7 @@ from bayesnb.api.regression.priors import (
     fix_prior,
     widened_triangle,
 )
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from bayesnb.engine.base.errors import (
     InputError,
     check_count,
@@ -42,8 +42,8 @@ from ...engine.base.random import generator
 from ...engine.base.validation import in_order_of
 from ...engine.data.partitions import Frames
 from ...engine.formula.hypotheses import read_claim, read_contrasts
-from ...engine.formula.model_matrix import Design, noting, parts_with
-from ...engine.linear_models.draws import Parameters
+from ...engine.formula.model_matrix import ModelMatrixSpec, noting, parts_with
+from ...engine.linear_models.draws import ParameterDraws
 from ...engine.linear_models.response import Reader
 from bayesnb.engine.linear_models.rows import (
     View,
@@ -58,9 +58,9 @@ from ...engine.numerics.summaries import Loo, summary_frame
 from ...regression.families import Family, Gaussian
 from ...regression.glm_priors import check_conflict, surprise
 from bayesnb.regression.linear import (
-    Belief,
-    Statistics,
-    StudentT,
+    NormalInverseGammaQR,
+    QRStatistics,
+    StudentTArray,
     each_coefficient,
     marginals,
     noise_summary,
@@ -76,9 +76,9 @@ if TYPE_CHECKING:
 MAX_DRAWN_CELLS = 100_000_000
 
 # %% ../../../nbs/api/regression/linear.ipynb #eeea36b7
-@steady_arithmetic()
+@single_threaded_blas()
 def fitted(
-    design: Design, data: Statistics, fingerprint: int, prior: Any, view: View
+    design: ModelMatrixSpec, data: QRStatistics, fingerprint: int, prior: Any, view: View
 ) -> "LinearFit":
     "The fit of `data` under `prior`, if its posterior is proper."
     fixed = fix_prior(prior, design, data)
@@ -105,16 +105,16 @@ def fitted(
 
 # %% ../../../nbs/api/regression/linear.ipynb #168b4ad9
 def unfitted(
-    design: Design, data: Statistics, fingerprint: int, prior: Any, view: View
+    design: ModelMatrixSpec, data: QRStatistics, fingerprint: int, prior: Any, view: View
 ) -> "LinearFit":
     "The same with the `prior` in place of the posterior, as if no row had been seen."
     if (fixed := fix_prior(prior, design, data)).flat:
         raise InputError("An improper prior cannot be simulated. Give a ConjugatePrior.")
-    nothing = Statistics(0 * data.upper, 0)
+    nothing = QRStatistics(0 * data.upper, 0)
     return LinearFit(design, nothing, 0, fixed, fixed, fixed.belief, view)
 
 # %% ../../../nbs/api/regression/linear.ipynb #e74f48a5
-@steady_arithmetic()
+@single_threaded_blas()
 def _updated(fit: "LinearFit", frames: Frames) -> "LinearFit":
     design, change = fit.design.extended(parts := parts_with(fit.design.reads, frames))
     earlier, prior = fit.statistics, fit.prior
@@ -170,12 +170,12 @@ class LinearFit(Fit):
     and `prior` can be passed to `regress` again.
     """
 
-    design: Design
-    statistics: Statistics
+    design: ModelMatrixSpec
+    statistics: QRStatistics
     fingerprint: int
     prior: Any
     fixed_prior: FixedPrior
-    belief: Belief
+    belief: NormalInverseGammaQR
     view: View
     method, converged = "exact", True
 
@@ -193,9 +193,9 @@ class LinearFit(Fit):
         return self.sample(4000).to_numpy().reshape(4, 1000, -1)
 
     @property
-    def parameters(self) -> Parameters:
+    def parameters(self) -> ParameterDraws:
         beta, sigma = np.hsplit(self.values.reshape(4000, -1), [-1])
-        return Parameters(beta, sigma)
+        return ParameterDraws(beta, sigma)
 
     @property
     def coefficients(self) -> pd.Series:
@@ -224,7 +224,7 @@ class LinearFit(Fit):
         predict = partial(linear_rows.predicted, self.design, self.belief, kind, check_level(level))
         return to_predict([self.design], new, **options).map(predict)
 
-    def predictive(self, new: Any, kind: str = "observation", **options: Any) -> StudentT:
+    def predictive(self, new: Any, kind: str = "observation", **options: Any) -> StudentTArray:
         "The t distributions behind `predict`: their `location`, `scale` and `df`."
         values = new_cases(self.design, to_frame(self.design, new, **options), kind)
         return linear_rows.distributions(self.design, self.belief, kind, values)

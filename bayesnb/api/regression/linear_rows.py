@@ -14,40 +14,42 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, listing
-from ...engine.base.parallel import in_threads
+from ...engine.base.parallel import parallel_map
 from ...engine.base.random import generator, stream_key
 from ...engine.data.partitions import Parts
 from ...engine.formula.levels import Columns
-from ...engine.formula.model_matrix import Design, Rows, Values, values_of
+from ...engine.formula.model_matrix import ModelMatrix, ModelMatrixSpec, Values, values_of
 from ...engine.linear_models.batches import Cut, by_row, gathered, over_batches
 from ...engine.linear_models.rows import View, noise_of, predictions
-from ...engine.numerics.qr import rounding, triangle
-from ...regression.linear import Belief, Statistics, StudentT, marginals
+from ...engine.numerics.qr import qr_r, rounding
+from ...regression.linear import NormalInverseGammaQR, QRStatistics, StudentTArray, marginals
 from ...regression.prediction import draw, leave_one_out, predictive, restricted
 
 # %% ../../../nbs/api/regression/linear_rows.ipynb #0d9c5e88
-@steady_arithmetic()
-def _add(first: tuple[Statistics, int], second: tuple[Statistics, int]) -> tuple[Statistics, int]:
+@single_threaded_blas()
+def _add(
+    first: tuple[QRStatistics, int], second: tuple[QRStatistics, int]
+) -> tuple[QRStatistics, int]:
     return first[0] + second[0], first[1] + second[1]
 
 
-def _reduced(design: Design, table: Columns) -> tuple[Statistics, int]:
+def _reduced(design: ModelMatrixSpec, table: Columns) -> tuple[QRStatistics, int]:
     values, checksums = values_of(design, table, gaps=design.left_out > 0), []
 
-    def reduce(rows: Rows, cut: Cut) -> tuple[np.ndarray, np.ndarray]:
+    def reduce(rows: ModelMatrix, cut: Cut) -> tuple[np.ndarray, np.ndarray]:
         checksums.append(rows.fingerprint)
         if "weights" in rows.extras:
             np.multiply(rows.matrix, np.sqrt(rows.extras["weights"])[:, None], out=rows.matrix)
-        return triangle(rows.matrix), cut.places
+        return qr_r(rows.matrix), cut.places
 
     upper = gathered(over_batches(design, values, reduce), len(design.columns))
     log_weights = np.log(values.column(values.extras["weights"])).sum() if values.extras else 0.0
-    return Statistics(upper, len(values), log_weights), sum(checksums)
+    return QRStatistics(upper, len(values), log_weights), sum(checksums)
 
 
-def statistics(design: Design, parts: Parts) -> tuple[Statistics, int]:
+def statistics(design: ModelMatrixSpec, parts: Parts) -> tuple[QRStatistics, int]:
     "The statistics and checksum of `parts`."
     if len(design.responses) > 1:
         raise InputError(f"A regression has one response, not {listing(design.responses)}.")
@@ -61,37 +63,47 @@ def statistics(design: Design, parts: Parts) -> tuple[Statistics, int]:
     return parts.reduce(partial(_reduced, design), _add)
 
 # %% ../../../nbs/api/regression/linear_rows.ipynb #9d9534f7
-def _distribution(belief: Belief, kind: str, rows: Rows, places: np.ndarray) -> StudentT:
+def _distribution(
+    belief: NormalInverseGammaQR, kind: str, rows: ModelMatrix, places: np.ndarray
+) -> StudentTArray:
     belief = restricted(belief, places)
     if kind == "mean":
         return marginals(belief, rows.X)
     return predictive(belief, rows.X, rows.extras.get("weights", 1.0))
 
 
-def _summary(belief: Belief, kind: str, level: float, rows: Rows, places: np.ndarray) -> np.ndarray:
+def _summary(
+    belief: NormalInverseGammaQR, kind: str, level: float, rows: ModelMatrix, places: np.ndarray
+) -> np.ndarray:
     return _distribution(belief, kind, rows, places).summary(level)
 
 
 def predicted(
-    design: Design, belief: Belief, kind: str, level: float, frame: pd.DataFrame
+    design: ModelMatrixSpec,
+    belief: NormalInverseGammaQR,
+    kind: str,
+    level: float,
+    frame: pd.DataFrame,
 ) -> pd.DataFrame:
     "The summary table of the predictions for `frame`."
     return predictions(design, partial(_summary, belief, kind, level), kind, None, frame)
 
 
-def distributions(design: Design, belief: Belief, kind: str, values: Values) -> StudentT:
+def distributions(
+    design: ModelMatrixSpec, belief: NormalInverseGammaQR, kind: str, values: Values
+) -> StudentTArray:
     "The distribution of the prediction for each row of `values`."
 
-    def shape(rows: Rows, places: np.ndarray) -> list[np.ndarray]:
+    def shape(rows: ModelMatrix, places: np.ndarray) -> list[np.ndarray]:
         t = _distribution(belief, kind, rows, places)
         return [t.location, t.scale]
 
     location, scale = by_row(design, values, shape, 2)
-    return StudentT(location, scale, belief.df)
+    return StudentTArray(location, scale, belief.df)
 
 # %% ../../../nbs/api/regression/linear_rows.ipynb #800f1187
-@steady_arithmetic()
-def parameter_draws(belief: Belief, n: int, rng: np.random.Generator) -> np.ndarray:
+@single_threaded_blas()
+def parameter_draws(belief: NormalInverseGammaQR, n: int, rng: np.random.Generator) -> np.ndarray:
     "`n` rows of the coefficients and σ, drawn in threads, each block from a stream of its own."
     found = np.empty((n, len(belief.upper)), order="F")
     size = max(2**17 // len(belief.upper), 1000)
@@ -101,13 +113,13 @@ def parameter_draws(belief: Belief, n: int, rng: np.random.Generator) -> np.ndar
         block = found[piece[0] : piece[0] + size]
         block[:, :-1], block[:, -1] = draw(belief, len(block), piece[1])
 
-    in_threads(fill, [(start, generator(stream_key(rng)) if start else rng) for start in starts])
+    parallel_map(fill, [(start, generator(stream_key(rng)) if start else rng) for start in starts])
     return found
 
 
-@steady_arithmetic()
+@single_threaded_blas()
 def joint_draws(
-    belief: Belief, kind: str, rows: Rows, draws: int, rng: np.random.Generator
+    belief: NormalInverseGammaQR, kind: str, rows: ModelMatrix, draws: int, rng: np.random.Generator
 ) -> np.ndarray:
     "Predictions for all the `rows` from each of so many `draws` of the parameters."
     betas, sigmas = draw(belief, draws, rng)
@@ -131,8 +143,10 @@ class Checks(NamedTuple):
     log_density: np.ndarray
 
 
-def _left_out(design: Design, belief: Belief, table: Columns) -> list[tuple[np.ndarray, pd.Index]]:
-    def score(rows: Rows, places: np.ndarray) -> Checks:
+def _left_out(
+    design: ModelMatrixSpec, belief: NormalInverseGammaQR, table: Columns
+) -> list[tuple[np.ndarray, pd.Index]]:
+    def score(rows: ModelMatrix, places: np.ndarray) -> Checks:
         own, weights = restricted(belief, places), rows.extras.get("weights", 1.0)
         fitted = rows.X @ own.mean
         misses, (z, logs) = rows.y - fitted, leave_one_out(own, rows.X, rows.y, weights)
@@ -142,7 +156,9 @@ def _left_out(design: Design, belief: Belief, table: Columns) -> list[tuple[np.n
     return [(by_row(design, values, score, len(Checks._fields)), values.index)]
 
 
-def row_checks(design: Design, belief: Belief, view: View) -> tuple[Checks, pd.Index]:
+def row_checks(
+    design: ModelMatrixSpec, belief: NormalInverseGammaQR, view: View
+) -> tuple[Checks, pd.Index]:
     "The checks of the rows in `view`, which the posterior `belief` has seen, and their labels."
     if belief.df <= 1 or not belief.squares:
         cause = "The fit is exact" if belief.df > 1 else "There are too few rows"
@@ -155,7 +171,11 @@ def row_checks(design: Design, belief: Belief, view: View) -> tuple[Checks, pd.I
 
 # %% ../../../nbs/api/regression/linear_rows.ipynb #f4d96f7c
 def check_fitted(
-    checks: Checks, index: pd.Index, belief: Belief, data: Statistics, fingerprint: int
+    checks: Checks,
+    index: pd.Index,
+    belief: NormalInverseGammaQR,
+    data: QRStatistics,
+    fingerprint: int,
 ) -> None:
     "Refuse `checks` unless they are of the very rows behind `data`, and each can be left out."
     v = np.append(belief.mean, -1)

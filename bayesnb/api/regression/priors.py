@@ -18,9 +18,15 @@ import numpy as np
 import pandas as pd
 
 from ...engine.base.errors import InputError, check_positive, listing
-from ...engine.formula.model_matrix import Design
-from ...engine.numerics.qr import check_independent, triangle
-from ...regression.linear import Belief, Statistics, conjugate, each_coefficient, reference
+from ...engine.formula.model_matrix import ModelMatrixSpec
+from ...engine.numerics.qr import check_independent, qr_r
+from bayesnb.regression.linear import (
+    NormalInverseGammaQR,
+    QRStatistics,
+    conjugate,
+    each_coefficient,
+    reference,
+)
 from ...regression.selection import g_prior
 
 # %% ../../../nbs/api/regression/priors.ipynb #9401eec5
@@ -72,7 +78,9 @@ class GPrior:
             raise InputError("A proper g prior needs a finite mean together with sigma.")
 
 # %% ../../../nbs/api/regression/priors.ipynb #9bd20451
-def _by_column(name: str, value: Any, design: Design, default: float = np.nan) -> np.ndarray:
+def _by_column(
+    name: str, value: Any, design: ModelMatrixSpec, default: float = np.nan
+) -> np.ndarray:
     "`value` as a finite vector or matrix in the order of the design's columns."
     columns = list(design.columns)
     if isinstance(value, pd.DataFrame):
@@ -98,7 +106,7 @@ def _by_column(name: str, value: Any, design: Design, default: float = np.nan) -
     return array
 
 # %% ../../../nbs/api/regression/priors.ipynb #c68574c2
-def _conjugate(prior: ConjugatePrior, design: Design) -> Belief:
+def _conjugate(prior: ConjugatePrior, design: ModelMatrixSpec) -> NormalInverseGammaQR:
     name = "precision" if prior.sd is None else "sd"
     R = _by_column(name, getattr(prior, name), design)
     if R.ndim == 1:
@@ -119,7 +127,7 @@ class FixedPrior:
     or "the coefficients and sigma".
     """
 
-    belief: Belief
+    belief: NormalInverseGammaQR
     columns: tuple[str, ...]
     flat: str
 
@@ -127,7 +135,7 @@ class FixedPrior:
         "The same prior for a design whose earlier rows are the old ones times `change`."
         df = self.belief.df - len(columns) + len(self.columns)
         upper = widened_triangle(self.belief.upper, change)
-        return FixedPrior(Belief(upper, df), columns, "the coefficients and sigma")
+        return FixedPrior(NormalInverseGammaQR(upper, df), columns, "the coefficients and sigma")
 
     def __repr__(self) -> str:
         if not self.belief.upper.any():
@@ -151,10 +159,10 @@ class ReferencePrior:
 
 def widened_triangle(upper: np.ndarray, change: np.ndarray) -> np.ndarray:
     "The triangle of [X @ change, y], from that of [X y]."
-    return triangle(np.column_stack([upper[:, :-1] @ change, upper[:, -1]]))
+    return qr_r(np.column_stack([upper[:, :-1] @ change, upper[:, -1]]))
 
 # %% ../../../nbs/api/regression/priors.ipynb #112c0a46
-def _zellner(prior: GPrior, design: Design, data: Statistics) -> FixedPrior:
+def _zellner(prior: GPrior, design: ModelMatrixSpec, data: QRStatistics) -> FixedPrior:
     if data.n < len(design.columns):
         raise InputError(
             f"Too few rows: a g prior on {len(design.columns)} coefficients needs as many rows, "
@@ -169,13 +177,13 @@ def _zellner(prior: GPrior, design: Design, data: Statistics) -> FixedPrior:
         raise InputError("A proper g prior needs a mean if, and only if, there is an intercept.")
     upper = g_prior(data, g, intercept=False).upper
     upper[0, -1], upper[-1, -1] = upper[0, 0] * (prior.mean or 0), prior.sigma * np.sqrt(prior.df)
-    return FixedPrior(Belief(upper, prior.df), design.columns, "")
+    return FixedPrior(NormalInverseGammaQR(upper, prior.df), design.columns, "")
 
 # %% ../../../nbs/api/regression/priors.ipynb #96468314
 COLLINEAR = "Drop one of the terms, or give a ConjugatePrior that can settle it."
 
 
-def fix_prior(prior: Any, design: Design, data: Statistics) -> FixedPrior:
+def fix_prior(prior: Any, design: ModelMatrixSpec, data: QRStatistics) -> FixedPrior:
     "Any `prior` that `regress` accepts, as numbers."
     columns = design.columns
     if isinstance(prior, str):

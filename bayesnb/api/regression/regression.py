@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .linear import fitted, unfitted
 from .linear_rows import statistics
 from .priors import ConjugatePrior, GPrior
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, check_choice, check_count
 from ...engine.base.random import stream_key
 from ...engine.formula.group_terms import split_formula
@@ -63,7 +63,7 @@ def regress(
     frames, extras = with_weights(data, weights, **first_options(formula, data, options, weights))
     design, parts = read_design(formula, frames, extras, caller_names())
     design = noting(design, data, options)
-    with steady_arithmetic():
+    with single_threaded_blas():
         summed = statistics(design, parts)
         return (unfitted if prior_only else fitted)(design, *summed, prior, View.of(parts))
 

@@ -34,11 +34,11 @@ from ...engine.linear_models.rows import View
 from ...engine.montecarlo.diagnostics import diagnose
 from ...engine.montecarlo.log_density import Bounds
 from ...regression.families import KnownNoise
-from ...regression.glm_posterior import Model
+from ...regression.glm_posterior import GLMModel
 from ...regression.glm_priors import Prior
-from ...regression.linear import Belief, Statistics
+from ...regression.linear import NormalInverseGammaQR, QRStatistics
 from ...regression.montecarlo import Estimate
-from ...regression.quadrature import Ellipse
+from ...regression.quadrature import LocationScale
 
 FIT_FORMAT_VERSION = 1
 
@@ -53,9 +53,18 @@ def _linear_to_plain(fit: LinearFit) -> dict[str, Any]:
 
 
 def _linear(plain: dict[str, Any]) -> LinearFit:
-    design, data = design_from_plain(plain["design"]), Statistics(*from_plain(plain["statistics"]))
-    (upper, df, flat), belief = from_plain(plain["prior"]), Belief(*from_plain(plain["posterior"]))
-    prior, size = FixedPrior(Belief(upper, df), design.columns, flat), len(design.columns) + 1
+    design, data = (
+        design_from_plain(plain["design"]),
+        QRStatistics(*from_plain(plain["statistics"])),
+    )
+    (upper, df, flat), belief = (
+        from_plain(plain["prior"]),
+        NormalInverseGammaQR(*from_plain(plain["posterior"])),
+    )
+    prior, size = (
+        FixedPrior(NormalInverseGammaQR(upper, df), design.columns, flat),
+        len(design.columns) + 1,
+    )
     for matrix in (data.upper, upper, belief.upper):
         _check(matrix, (size, size))
     return LinearFit(design, data, int(plain["fingerprint"]), prior, prior, belief, View())
@@ -97,7 +106,9 @@ def _posterior(plain: dict[str, Any], names: tuple[str, ...]) -> Approximation:
         )
     if "normal" in plain:
         centre, root, lower = from_plain(plain["normal"])
-        return Laplace(*common, Ellipse(centre, root), Bounds(lower, np.full(len(names), np.inf)))
+        return Laplace(
+            *common, LocationScale(centre, root), Bounds(lower, np.full(len(names), np.inf))
+        )
     return Approximation(*common)
 
 # %% ../../../nbs/api/regression/saving.ipynb #b6515a01
@@ -132,7 +143,7 @@ def _glm(plain: dict[str, Any]) -> GLM:
     (A, a, stated, lines), k = from_plain(plain["prior"]), len(design.columns)
     kinds = np.full(len(a), "stated" if stated else "other")
     prior = Prior(family.coefficients(design.columns), A, a, (), kinds, saved=tuple(lines))
-    model = Model(reader, prior, Ellipse(np.zeros(k), np.eye(k)))
+    model = GLMModel(reader, prior, LocationScale(np.zeros(k), np.eye(k)))
     posterior = _posterior(plain["posterior"], model.names)
     count = posterior.values[..., 0].size
     effects = tuple(

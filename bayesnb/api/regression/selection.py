@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 
 from .linear_rows import statistics
-from ...engine.base.blas import steady_arithmetic
+from ...engine.base.blas import single_threaded_blas
 from bayesnb.engine.base.errors import (
     InputError,
     check_count,
@@ -30,17 +30,17 @@ from bayesnb.engine.base.errors import (
     listing,
     notice,
 )
-from ...engine.base.parallel import in_threads
+from ...engine.base.parallel import parallel_map
 from ...engine.data.partitions import Parts
-from ...engine.formula.codings import Block, Part, products_of
-from ...engine.formula.model_matrix import Design, Rows, change_of_coding
+from ...engine.formula.codings import ColumnBlock, Part, products_of
+from ...engine.formula.model_matrix import ModelMatrix, ModelMatrixSpec, change_of_coding
 from ...engine.formula.parsing import Term, parse
 from ...engine.linear_models.rows import noise_of, predictions, to_predict
 from ...engine.linear_models.subset_search import Exploration, enumerate_models, sample_models
-from ...engine.numerics.qr import check_independent, rounding, triangle
+from ...engine.numerics.qr import check_independent, qr_r, rounding
 from ...engine.numerics.summaries import summary_frame
 from ...regression.averaging import Fits, averaged_summary, fit_subsets
-from ...regression.linear import Statistics
+from ...regression.linear import QRStatistics
 from bayesnb.regression.selection import (
     Candidates,
     bernoulli_prior,
@@ -74,7 +74,7 @@ def log_model_prior(model_prior: Any, q: int) -> np.ndarray:
     )
 
 
-def kept_terms(keep: Any, design: Design) -> list[str]:
+def kept_terms(keep: Any, design: ModelMatrixSpec) -> list[str]:
     "The design's names for the terms in `keep`, however they are spaced or ordered."
     known = {frozenset(term.factors): term.name for term in design.sides.right}
     found = set()
@@ -90,7 +90,7 @@ def kept_terms(keep: Any, design: Design) -> list[str]:
     return [term for term in design.terms if term in found]
 
 # %% ../../../nbs/api/regression/selection.ipynb #406e806f
-def check_selectable(design: Design, data: Statistics, kept: list[int]) -> None:
+def check_selectable(design: ModelMatrixSpec, data: QRStatistics, kept: list[int]) -> None:
     "Refuse data on which the models cannot be weighed. `kept` are the columns always in."
     first, names = int(design.intercept), [*design.columns, design.response]
     if data.n < first + max(3, len(kept)):
@@ -105,7 +105,7 @@ def check_selectable(design: Design, data: Statistics, kept: list[int]) -> None:
     used = list(range(len(names) - 1)) if data.n >= len(names) - 1 else [*range(first), *kept]
     if used:
         remedy = "Drop one of the terms."
-        check_independent(triangle(data.upper[:, used]), [names[j] for j in used], data.n, remedy)
+        check_independent(qr_r(data.upper[:, used]), [names[j] for j in used], data.n, remedy)
 
 # %% ../../../nbs/api/regression/selection.ipynb #083481bc
 def _centred(part: Part) -> Part:
@@ -116,18 +116,20 @@ def _centred(part: Part) -> Part:
     return Part(text, coding - coding.mean(axis=1, keepdims=True), names)
 
 
-def centring(design: Design) -> np.ndarray | None:
+def centring(design: ModelMatrixSpec) -> np.ndarray | None:
     "The matrix A for which no subset of the terms of XA favours a level; None if X is such."
     parts = [part for block in design.blocks for part in block.parts[design.intercept :]]
     if not design.levels or not parts:
         return None
-    blocks = (Block(block.scale, tuple(map(_centred, block.parts))) for block in design.blocks)
+    blocks = (
+        ColumnBlock(block.scale, tuple(map(_centred, block.parts))) for block in design.blocks
+    )
     return change_of_coding(design, replace(design, blocks=tuple(blocks)))
 
 # %% ../../../nbs/api/regression/selection.ipynb #68602a8a
-@steady_arithmetic()
+@single_threaded_blas()
 def weigh_subsets(
-    design: Design,
+    design: ModelMatrixSpec,
     parts: Parts,
     g: float | None,
     model_prior: Any,
@@ -146,7 +148,7 @@ def weigh_subsets(
     check_selectable(design, data, always)
     g = check_positive("g", data.n if g is None else g)
     if (change := centring(design)) is not None:
-        data = replace(data, upper=triangle(np.c_[data.upper[:, :-1] @ change, data.upper[:, -1]]))
+        data = replace(data, upper=qr_r(np.c_[data.upper[:, :-1] @ change, data.upper[:, -1]]))
     problem = candidates(data, [always, *(places[t] for t in free)], log_prior, g, design.intercept)
     if len(design.columns) > data.n and isinstance(model_prior, str) and model_prior == "uniform":
         notice(
@@ -160,7 +162,7 @@ def weigh_subsets(
     return ModelAverage(design, data.n, kept, free, problem, found, method, seed, change)
 
 # %% ../../../nbs/api/regression/selection.ipynb #5d7fda3d
-def _formula(design: Design, inside: np.ndarray) -> str:
+def _formula(design: ModelMatrixSpec, inside: np.ndarray) -> str:
     "The formula with those of the design's terms that are `inside`."
     named = [term for term in design.sides.right if term.factors]
     chosen: list[Term] = list(compress(named, inside))
@@ -187,7 +189,7 @@ def _signs(average: "ModelAverage", models: np.ndarray, terms: pd.Index) -> np.n
     return np.array(signs).T
 
 # %% ../../../nbs/api/regression/selection.ipynb #c048f123
-@steady_arithmetic()
+@single_threaded_blas()
 def _averaged(
     problem: Candidates,
     found: Exploration,
@@ -200,11 +202,11 @@ def _averaged(
     C, step = C if change is None else C @ change, max(32, 2**16 // len(found.weights))
     pieces = [slice(start, start + step) for start in range(0, max(len(C), 1), step)]
     work = partial(averaged_summary, problem, found, fits)
-    return np.hstack(in_threads(lambda at: work(C[at], noise[at], level), pieces))
+    return np.hstack(parallel_map(lambda at: work(C[at], noise[at], level), pieces))
 
 
 def _predicted(
-    average: Callable[..., np.ndarray], kind: str, rows: Rows, _: np.ndarray
+    average: Callable[..., np.ndarray], kind: str, rows: ModelMatrix, _: np.ndarray
 ) -> np.ndarray:
     return average(rows.X, noise_of(rows, kind))
 
@@ -217,7 +219,7 @@ class ModelAverage:
     `method` says how the models were explored: "exact" or "mcmc".
     """
 
-    design: Design
+    design: ModelMatrixSpec
     n: int
     keep: list[str]
     free: list[str]

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from .errors import InputError, listing
-from .parallel import in_threads
+from .parallel import parallel_map
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -111,7 +111,7 @@ def in_blocks(work: Callable[[np.ndarray], Any], values: Any, size: int = 2**19)
     if values.shape[-1] <= size:
         return work(values)
     starts = range(0, values.shape[-1], size)
-    return sum(in_threads(lambda start: work(values[..., start : start + size]), starts))
+    return sum(parallel_map(lambda start: work(values[..., start : start + size]), starts))
 
 
 def _vouched_sum(rule: str, block: np.ndarray) -> Any:

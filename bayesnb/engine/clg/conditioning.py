@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.blas import steady_arithmetic
-from ..base.parallel import in_threads, kernel
-from ..data.dataset import GAP, Coded
-from ..nodes.linear_gaussian import Linear, configuration
+from ..base.blas import single_threaded_blas
+from ..base.parallel import kernel, parallel_map
+from ..data.dataset import GAP, Dataset
+from ..nodes.linear_gaussian import CLGParameters, configuration
 
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
@@ -143,7 +143,7 @@ class Conditional(NamedTuple):
 
 # %% ../../../nbs/engine/clg/conditioning.ipynb #efea4ed0
 def condition(
-    network: Linear, x: np.ndarray, active: np.ndarray, which: Any = 0, want: Any = None
+    network: CLGParameters, x: np.ndarray, active: np.ndarray, which: Any = 0, want: Any = None
 ) -> Conditional:
     """Solve the equations of the nodes marked `active`, in each of the cases `x`.
 
@@ -173,7 +173,7 @@ def condition(
         results = x, *((slots, roots) if kept else scratch), variances, logs
         _condition(*given, *span, *results, work, np.empty(h, np.int64))
 
-    in_threads(solve, range(0, cases if len(order) else 0, step))
+    parallel_map(solve, range(0, cases if len(order) else 0, step))
     logs[np.isnan(logs)] = -np.inf  # values so extreme that their squares overflow
     return Conditional(x, logs[0], logs[1], variances, slots.T, roots)
 
@@ -204,7 +204,7 @@ def covariances(
     return sums.reshape(-1, *sums.shape[2:])
 
 # %% ../../../nbs/engine/clg/conditioning.ipynb #5e1e6467
-def absent_columns(network: Linear, rows: Coded) -> tuple[np.ndarray, np.ndarray] | None:
+def absent_columns(network: CLGParameters, rows: Dataset) -> tuple[np.ndarray, np.ndarray] | None:
     "The means and variances of the columns that all `rows` lack, if those are their only gaps."
     lacking, n = rows.gaps > 0, len(rows.columns)
     if network.discrete or network.fixed or len(rows) <= n or set(rows.gaps) - {0} != {len(rows)}:
@@ -217,7 +217,7 @@ def absent_columns(network: Linear, rows: Coded) -> tuple[np.ndarray, np.ndarray
     solved = condition(replace(network, parameters=both), x, np.array(True), which, "variances")
     line = solved.x[lacking]
     means, used = line[:, -1:].repeat(len(rows), axis=1), np.flatnonzero(line[:, :-1].any(axis=0))
-    with np.errstate(over="ignore", invalid="ignore"), steady_arithmetic():
+    with np.errstate(over="ignore", invalid="ignore"), single_threaded_blas():
         for first in range(0, len(rows) if len(used) else 0, 2**13):
             part = slice(first, first + 2**13)
             means[:, part] += line[:, used] @ np.array([rows.columns[i][part] for i in seen[used]])
@@ -225,7 +225,7 @@ def absent_columns(network: Linear, rows: Coded) -> tuple[np.ndarray, np.ndarray
 
 # %% ../../../nbs/engine/clg/conditioning.ipynb #29037f45
 @np.errstate(divide="ignore", over="ignore")
-def node_densities(network: Linear, nodes: Sequence[int], rows: Coded) -> np.ndarray:
+def node_densities(network: CLGParameters, nodes: Sequence[int], rows: Dataset) -> np.ndarray:
     "The summed log densities of `nodes` given their parents, in each of `rows` that has no gap."
     total, columns, sizes = np.zeros(len(rows)), rows.columns, rows.variables.sizes
     for i in nodes:

@@ -30,8 +30,8 @@ from bayesnb.engine.clg.relevance import (
     under_gaps,
     whole_likelihoods,
 )
-from ..junction.tree import Beliefs, Likelihood
-from ..nodes.linear_gaussian import Linear
+from ..junction.tree import Likelihood, Propagation
+from ..nodes.linear_gaussian import CLGParameters
 from ..statistics.moments import outer, run_starts
 
 MAX_BRANCHES = 2**16
@@ -54,7 +54,7 @@ class Branches:
     likelihoods: list[Likelihood]
     short: dict[Any, np.ndarray]  # the posterior of each set of discrete parents of whole equations
     solved: Conditional
-    beliefs: Beliefs
+    beliefs: Propagation
 
     def average(self, values: np.ndarray) -> np.ndarray:
         "For each case, the weighted mean of `values`, whose first axis runs over the branches."
@@ -83,7 +83,12 @@ def best_states(block: Branches) -> np.ndarray:
 
 # %% ../../../nbs/engine/clg/enumeration.ipynb #b1fe694f
 def _drawn(
-    network: Linear, x: np.ndarray, active: np.ndarray, which: np.ndarray, extra: Any, rng: Any
+    network: CLGParameters,
+    x: np.ndarray,
+    active: np.ndarray,
+    which: np.ndarray,
+    extra: Any,
+    rng: Any,
 ) -> tuple[np.ndarray, np.ndarray]:
     "Draw the variables to try. Returns the cases, and the log probability of what guided the draw."
     missing = np.isnan(x)
@@ -110,7 +115,7 @@ def _normalised(logs: np.ndarray, firsts: np.ndarray, owner: np.ndarray) -> tupl
 class _Batch(NamedTuple):
     "Cases that are ready to be branched."
 
-    network: Linear
+    network: CLGParameters
     x: np.ndarray
     which: np.ndarray
     active: np.ndarray
@@ -157,7 +162,7 @@ def _solve(batch: _Batch, cases: slice, rng: np.random.Generator, **options: Any
 
 # %% ../../../nbs/engine/clg/enumeration.ipynb #7474c116
 def branches(
-    network: Linear,
+    network: CLGParameters,
     x: np.ndarray,
     wanted: Any = (),
     *,
@@ -201,7 +206,9 @@ def branches(
         yield _solve(batch, cases, rng, **options)
 
 # %% ../../../nbs/engine/clg/enumeration.ipynb #9e97c68a
-def _cost(network: Linear, missing: np.ndarray, active: np.ndarray, want: Any, scopes: Any) -> int:
+def _cost(
+    network: CLGParameters, missing: np.ndarray, active: np.ndarray, want: Any, scopes: Any
+) -> int:
     "About how many numbers one branch needs."
     sizes, short = network.variables.sizes, [own for own, _ in under_gaps(network, missing)]
     cells = sum(math.prod(int(sizes[i]) for i in scope) for scope in [*scopes, *short])

@@ -15,28 +15,32 @@ import numpy as np
 
 from ..base.parallel import kernel
 from .conditioning import condition
-from ..data.dataset import GAP, Coded, as_codes
+from ..data.dataset import GAP, Dataset, as_codes
 from ..graph.dag import reachable
-from ..junction.tree import Beliefs, Likelihood, propagate
+from ..junction.tree import Likelihood, Propagation, propagate
 from ..missing.imputation import needed
-from ..nodes.linear_gaussian import Linear
+from ..nodes.linear_gaussian import CLGParameters
 
 # %% ../../../nbs/engine/clg/relevance.ipynb #72cabcee
-def informative(network: Linear, missing: np.ndarray, wanted: Sequence[int] = ()) -> np.ndarray:
+def informative(
+    network: CLGParameters, missing: np.ndarray, wanted: Sequence[int] = ()
+) -> np.ndarray:
     "Which nodes are not barren: observed, among the `wanted`, or ancestors of such a node."
     codes = missing.view(np.int8) * np.int8(GAP)
     codes[list(wanted)] = 0
     return needed(network.graph, codes)
 
 
-def equations(network: Linear, missing: np.ndarray, wanted: Sequence[int] = ()) -> np.ndarray:
+def equations(
+    network: CLGParameters, missing: np.ndarray, wanted: Sequence[int] = ()
+) -> np.ndarray:
     "Which nodes have an equation that must be solved."
     mask = informative(network, missing, wanted)
     mask[[*network.discrete, *network.fixed]] = False
     return mask
 
 
-def broken(network: Linear, missing: np.ndarray) -> np.ndarray:
+def broken(network: CLGParameters, missing: np.ndarray) -> np.ndarray:
     "Which nodes are missing, or have a missing continuous parent."
     mask, gappy = missing.copy(), missing.any(axis=1) & (network.variables.sizes == 0)
     for parent in np.flatnonzero(gappy).tolist():
@@ -45,19 +49,19 @@ def broken(network: Linear, missing: np.ndarray) -> np.ndarray:
     return mask
 
 
-def settled(network: Linear, missing: np.ndarray) -> list[int]:
+def settled(network: CLGParameters, missing: np.ndarray) -> list[int]:
     "The nodes whose families have no gap in any case. Their equations sway no answer."
     gappy = np.append(missing.any(axis=1), False)
     return np.flatnonzero(~gappy[:-1] & ~gappy[network.flat.parents].any(axis=1)).tolist()
 
 # %% ../../../nbs/engine/clg/relevance.ipynb #754b75a0
-def under_gaps(network: Linear, missing: np.ndarray) -> list[tuple[list[int], list[int]]]:
+def under_gaps(network: CLGParameters, missing: np.ndarray) -> list[tuple[list[int], list[int]]]:
     "Each set of discrete parents that has a gap in some case, with its continuous children."
     gappy = {network.discrete[j] for j in np.nonzero(missing[network.discrete].any(axis=1))[0]}
     return [([*own], nodes) for own, nodes in network.alike.items() if not gappy.isdisjoint(own)]
 
 
-def to_try(network: Linear, missing: np.ndarray, active: np.ndarray) -> np.ndarray:
+def to_try(network: CLGParameters, missing: np.ndarray, active: np.ndarray) -> np.ndarray:
     "Which discrete variables are missing parents of a broken equation among the `active`."
     mask = np.zeros(missing.shape, bool)
     hard = active & broken(network, missing) if network.discrete else mask
@@ -110,7 +114,7 @@ def _add_densities(
 
 # %% ../../../nbs/engine/clg/relevance.ipynb #6cff7104
 def whole_likelihoods(
-    network: Linear, x: np.ndarray, active: np.ndarray, which: np.ndarray
+    network: CLGParameters, x: np.ndarray, active: np.ndarray, which: np.ndarray
 ) -> tuple[list[Likelihood], np.ndarray]:
     "The likelihoods of whole equations that lack a discrete parent, and the mask of those."
     found: list[Likelihood] = []
@@ -137,7 +141,7 @@ class Island(NamedTuple):
 
 
 def islands_of(
-    network: Linear, missing: np.ndarray, active: np.ndarray, wanted: np.ndarray, most: int
+    network: CLGParameters, missing: np.ndarray, active: np.ndarray, wanted: np.ndarray, most: int
 ) -> Iterator[Island]:
     "The islands of one pattern of gaps that hold no `wanted` node and have at most `most` states."
     links: list[list[int]] = [[] for _ in missing]
@@ -158,7 +162,7 @@ def islands_of(
 
 
 def island_likelihood(
-    network: Linear, x: np.ndarray, which: np.ndarray, island: Island
+    network: CLGParameters, x: np.ndarray, which: np.ndarray, island: Island
 ) -> Likelihood:
     "The likelihood that `island` gives to its missing discrete parents, in each case."
     copies, owner = branched(network.variables.sizes, x, np.broadcast_to(island.parents, x.shape))
@@ -167,17 +171,17 @@ def island_likelihood(
 
 # %% ../../../nbs/engine/clg/relevance.ipynb #c1ff74f7
 def summed(
-    network: Linear,
+    network: CLGParameters,
     x: np.ndarray,
     which: np.ndarray,
     likelihoods: Sequence[Likelihood] = (),
     scopes: Sequence[Sequence[int]] = (),
     weights: np.ndarray | None = None,
     **options: Any,
-) -> Beliefs:
+) -> Propagation:
     "`propagate` over the discrete nodes of the cases `x`. Positions are the whole network's."
     if not network.discrete:
-        return Beliefs(np.zeros(x.shape[1]), (), (), np.empty((0, x.shape[1])), ())
+        return Propagation(np.zeros(x.shape[1]), (), (), np.empty((0, x.shape[1])), ())
     rank, tables = {i: j for j, i in enumerate(network.discrete)}, network.tables
     if tables.probabilities[0].ndim == 3 and len(tables.probabilities[0]) > 1:
         first, last = (which.min(), which.max()) if len(which) else (0, 0)
@@ -185,7 +189,7 @@ def summed(
         options["which"] = which.astype(np.int64) - first
     return propagate(
         tables,
-        Coded(tables.variables, tuple(as_codes(x[network.discrete])), weights),
+        Dataset(tables.variables, tuple(as_codes(x[network.discrete])), weights),
         scopes=[[rank[i] for i in scope] for scope in scopes],
         likelihoods=[(tuple(rank[i] for i in scope), logs) for scope, logs in likelihoods],
         **options,

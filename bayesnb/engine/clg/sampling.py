@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 from ..base.errors import InputError
-from ..base.parallel import in_threads
+from ..base.parallel import parallel_map
 from ..base.random import stream_key
 from .conditioning import condition
 from .enumeration import branches
 from .relevance import broken, equations, informative, of_cases, summed
-from ..data.dataset import Coded, as_cases, as_rows, case_configuration
+from ..data.dataset import Dataset, as_cases, as_rows, case_configuration
 from ..junction.forward_sampling import forward_sample
 from ..missing.expected_counts import copied, incomplete, part_rng
-from ..nodes.linear_gaussian import Linear, configuration
-from ..nodes.normal_wishart import Arrangement, Statistics, case_statistics
+from ..nodes.linear_gaussian import CLGParameters, configuration
+from ..nodes.normal_wishart import Arrangement, CLGStatistics, case_statistics
 from ..statistics.moments import blocks, sum_over
 
 MAX_LEARNING_BRANCHES = 2**8
@@ -37,8 +37,8 @@ def _follow(rows: np.ndarray, row: Any, parents: list[np.ndarray], values: np.nd
 
 # %% ../../../nbs/engine/clg/sampling.ipynb #e05cd7f7
 def simulated(
-    network: Linear, n: int, rng: np.random.Generator, nodes: Collection[int] | None = None
-) -> Coded:
+    network: CLGParameters, n: int, rng: np.random.Generator, nodes: Collection[int] | None = None
+) -> Dataset:
     "`n` cases. Given `nodes`, which must hold their own parents, no other measurement is drawn."
     order = [i for i in network.flat.order.tolist() if nodes is None or i in nodes]
     found = dict(zip(order, np.empty((len(order), n)), strict=True))
@@ -46,7 +46,7 @@ def simulated(
         found |= zip(network.discrete, forward_sample(network.tables, n, rng).columns, strict=True)
     nothing, key = np.broadcast_to(np.nan, n), stream_key(rng)
     columns = tuple(found.get(i, nothing) for i in range(len(network.parents)))
-    rows = Coded(network.variables, columns)
+    rows = Dataset(network.variables, columns)
 
     def fill(first: int) -> None:
         part = rows.take(slice(first, first + 2**15))
@@ -57,11 +57,11 @@ def simulated(
             parents = [part.columns[p] for p in real]
             _follow(network.parameters[i], configuration(part, discrete), parents, values)
 
-    in_threads(fill, range(0, n, 2**15))
+    parallel_map(fill, range(0, n, 2**15))
     return rows
 
 # %% ../../../nbs/engine/clg/sampling.ipynb #4edcf036
-def run_forward(network: Linear, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def run_forward(network: CLGParameters, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     "Draw, in place, each missing measurement of the cases `x` from its equation. Returns `x`."
     for i in network.flat.order.tolist():
         if len(at := np.flatnonzero(np.isnan(x[i]))):
@@ -74,7 +74,7 @@ def run_forward(network: Linear, x: np.ndarray, rng: np.random.Generator) -> np.
 
 # %% ../../../nbs/engine/clg/sampling.ipynb #5acd6947
 def _with_categories(
-    network: Linear, x: np.ndarray, rng: np.random.Generator, copies: int, **options: Any
+    network: CLGParameters, x: np.ndarray, rng: np.random.Generator, copies: int, **options: Any
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     "Blocks of `copies` of the cases with their categories drawn, and `which` parameters each has."
     for block in branches(network, x, seed=rng, densities=False, **options):
@@ -92,7 +92,7 @@ def _with_categories(
 
 
 def completed(
-    network: Linear, x: np.ndarray, rng: np.random.Generator, copies: int = 1, **options: Any
+    network: CLGParameters, x: np.ndarray, rng: np.random.Generator, copies: int = 1, **options: Any
 ) -> np.ndarray:
     """`copies` joint draws of each case's gaps, but for barren measurements.
 
@@ -109,7 +109,7 @@ def completed(
     return parts[0] if len(parts) == 1 else np.concatenate([x[:, :0], *parts], axis=1)
 
 # %% ../../../nbs/engine/clg/sampling.ipynb #1217c09d
-def complete(network: Linear, rows: Coded, rng: np.random.Generator) -> Coded:
+def complete(network: CLGParameters, rows: Dataset, rng: np.random.Generator) -> Dataset:
     "`rows` with the gaps of each drawn jointly from their posterior."
     x = as_cases(rows)
     some = np.isnan(x).any(axis=0)
@@ -118,7 +118,7 @@ def complete(network: Linear, rows: Coded, rng: np.random.Generator) -> Coded:
     return as_rows(rows.variables, x, rows.weights)
 
 # %% ../../../nbs/engine/clg/sampling.ipynb #af1e49e2
-def with_gaps(rows: Coded, gappy: bool = True) -> Coded:
+def with_gaps(rows: Dataset, gappy: bool = True) -> Dataset:
     "Those of `rows` that have a gap, or else those that have none. Rows of no weight are dropped."
     kept = incomplete(rows) == gappy
     kept = kept if rows.weights is None else kept & (rows.weights > 0)
@@ -126,15 +126,15 @@ def with_gaps(rows: Coded, gappy: bool = True) -> Coded:
 
 
 def completed_statistics(
-    arrangement: Arrangement, drawn: Linear, key: int, rows: Coded
-) -> Statistics:
+    arrangement: Arrangement, drawn: CLGParameters, key: int, rows: Dataset
+) -> CLGStatistics:
     "The statistics of the rows with gaps, completed once under each of the `drawn` networks."
     rows, chains = with_gaps(rows), len(drawn.parameters[0])
     if rows.weights is not None:  # the cases that share a row do not share their gaps
         copies = np.ceil(rows.weights.clip(max=64)).astype(int)
         rows = copied(rows, copies, rows.weights / copies)
 
-    def of_block(part: Coded, rng: np.random.Generator) -> Statistics:
+    def of_block(part: Dataset, rng: np.random.Generator) -> CLGStatistics:
         x, which = as_cases(part), np.arange(chains).repeat(len(part))
         filled = completed(drawn, np.tile(x, chains), rng, which=which, most=MAX_LEARNING_BRANCHES)
         barren = ~informative(drawn, np.isnan(x))[drawn.discrete]

@@ -16,27 +16,32 @@ from scipy.special import softmax
 from ..base.parallel import progress
 from .enumeration import MAX_ROW_BRANCHES, Branches, branches
 from ..junction.tree import Likelihood
-from ..nodes.linear_gaussian import Linear
+from ..nodes.linear_gaussian import CLGParameters
 
 SHARED_BRANCHES = 2**8
 Scopes = Sequence[tuple[int, ...]]
 
 # %% ../../../nbs/engine/clg/shared_branches.ipynb #f9d9e434
-def asking(network: Linear, scopes: Scopes) -> dict[str, Any]:
+def asking(network: CLGParameters, scopes: Scopes) -> dict[str, Any]:
     "The arguments with which `branches` answers `scopes`."
     sizes = network.variables.sizes
     wanted = [scope[0] for scope in scopes if not sizes[scope[0]]]
     return {"wanted": wanted, "scopes": [scope for scope in scopes if sizes[scope[0]]]}
 
 
-def _each_branch(network: Linear, scopes: Scopes, block: Branches) -> list[np.ndarray]:
+def _each_branch(network: CLGParameters, scopes: Scopes, block: Branches) -> list[np.ndarray]:
     "The answer to each of `scopes`, with a row for each branch."
     tables, sizes = iter(block.beliefs.posteriors), network.variables.sizes
     return [next(tables) if sizes[i] else block.solved.x[i, :, None] for i, *_ in scopes]
 
 
 def _solved(
-    scopes: Scopes, soft: Sequence[Likelihood], seed: Any, x: np.ndarray, drawn: Linear, which: Any
+    scopes: Scopes,
+    soft: Sequence[Likelihood],
+    seed: Any,
+    x: np.ndarray,
+    drawn: CLGParameters,
+    which: Any,
 ) -> tuple[np.ndarray, np.ndarray]:
     "The log probability and the answers of each of the cases `x`, under each draw in `which`."
     cases, draws = np.tile(x, len(which)), np.repeat(which, x.shape[1])
@@ -68,9 +73,14 @@ def _sample(
 
 # %% ../../../nbs/engine/clg/shared_branches.ipynb #09fd09d4
 def answers_under(
-    drawn: Linear, network: Linear, x: np.ndarray, soft: Sequence[Likelihood], scopes: Scopes,
-    full: Branches, rng: np.random.Generator,
-) -> list[np.ndarray]:  # fmt: skip
+    drawn: CLGParameters,
+    network: CLGParameters,
+    x: np.ndarray,
+    soft: Sequence[Likelihood],
+    scopes: Scopes,
+    full: Branches,
+    rng: np.random.Generator,
+) -> list[np.ndarray]:
     """The answer to each of `scopes` in the case `x`, with a row for each of the networks `drawn`.
 
     `full` holds the branches of that question in `network`, which predicts for them all.

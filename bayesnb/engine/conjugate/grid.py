@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, check_count, check_limit, listing
-from ..base.parallel import in_threads, progress
+from ..base.parallel import parallel_map, progress
 from ..base.validation import check_aligned, columns_of, numbers
 
 MAX_GRID_CELLS = 10_000_000
@@ -126,7 +126,7 @@ def total_log_likelihood(
     totals, seen = np.zeros((8 if threads else 1, len(theta[0]))), list(tally)
     for start in progress(range(0, len(seen), step := len(totals) ** 2), "likelihood"):
         batch = seen[start : start + step]
-        in_threads(add, range(len(totals)))
+        parallel_map(add, range(len(totals)))
     return totals.sum(axis=0)
 
 # %% ../../../nbs/engine/conjugate/grid.ipynb #f131ae73

@@ -19,7 +19,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..base.errors import InputError, listing, notice
-from ..base.parallel import in_threads
+from ..base.parallel import parallel_map
 from .dataset import GAP
 from .numbers import is_text, joined, read_numbers
 from .variables import FEW, MAX_STATES, Label, Variables, names_of
@@ -59,7 +59,7 @@ def for_columns(work: Callable[[Any], T], columns: Sequence[Any], cells: int) ->
     "`work` for each of `columns`, on all cores if there are enough `cells` to repay it."
     if cells < 20_000 * max(len(columns), 10):
         return list(map(work, columns))
-    return in_threads(work, columns)
+    return parallel_map(work, columns)
 
 # %% ../../../nbs/engine/data/encoding.ipynb #7eebbf8a
 def used(column: Split) -> Split:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, listing
-from .dataset import Coded, Source, mapped
+from .dataset import Dataset, Source, mapped
 from .encoding import Split
 from .partitions import NamedArrays, Part, arrays_of
 from .variables import Label, Labels
@@ -65,12 +65,12 @@ def _named(condition: str, columns: Sequence[Label]) -> Iterator[Label]:
                     )
 
 # %% ../../../nbs/engine/data/experiments.ipynb #7532b23f
-def _unlabelled(kept: np.ndarray, part: Coded) -> Coded:
+def _unlabelled(kept: np.ndarray, part: Dataset) -> Dataset:
     rows = part.select(list(range(len(part.columns) - 1)))
     return rows if kept.all() else rows.take(kept[part.columns[-1]])
 
 
-def _by_condition(part: Coded) -> np.ndarray:
+def _by_condition(part: Dataset) -> np.ndarray:
     "A row for each variable's gaps and one for the cases, with a column for each condition."
     weights, size = (
         np.ones(len(part)) if part.weights is None else part.weights,

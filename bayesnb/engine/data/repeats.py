@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from .dataset import Coded, Source
+from .dataset import Dataset, Source
 
 # %% ../../../nbs/engine/data/repeats.ipynb #ee48b1e1
-def row_groups(coded: Coded) -> tuple[np.ndarray, np.ndarray]:
+def row_groups(coded: Dataset) -> tuple[np.ndarray, np.ndarray]:
     "For each row, the number of its group of equal rows; and for each group, its first row."
     digits: list[tuple[np.ndarray, int]] = []
     for column, size in zip(coded.columns, coded.variables.sizes.tolist(), strict=True):
@@ -39,7 +39,7 @@ def row_groups(coded: Coded) -> tuple[np.ndarray, np.ndarray]:
     return groups, np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
 
 # %% ../../../nbs/engine/data/repeats.ipynb #69aec7a3
-def often_repeats(coded: Coded, sample: int = 2**13) -> bool:
+def often_repeats(coded: Dataset, sample: int = 2**13) -> bool:
     "Whether merging is likely to save a third of the rows, judging by a `sample` of them."
     if len(coded) < 8 * sample:
         return True
@@ -49,27 +49,27 @@ def often_repeats(coded: Coded, sample: int = 2**13) -> bool:
     return sample - len(row_groups(coded.take(rows))[1]) > sample**2 / len(coded) / 3
 
 
-def merge_repeats(coded: Coded) -> Coded:
+def merge_repeats(coded: Dataset) -> Dataset:
     "The distinct rows of `coded` as they first appear, weighted by the cases they stand for."
     groups, first = row_groups(coded)
     weights = np.bincount(groups, coded.weights, len(first)).astype(float)
-    return Coded(coded.variables, tuple(column.take(first) for column in coded.columns), weights)
+    return Dataset(coded.variables, tuple(column.take(first) for column in coded.columns), weights)
 
 # %% ../../../nbs/engine/data/repeats.ipynb #f72ffa5c
-def _distinct(columns: list[int], most: int, part: Coded) -> Coded | None:
+def _distinct(columns: list[int], most: int, part: Dataset) -> Dataset | None:
     merged = merge_repeats(part.select(columns))
     return merged if len(merged) <= most else None
 
 
-def _together(most: int, a: Coded | None, b: Coded | None) -> Coded | None:
+def _together(most: int, a: Dataset | None, b: Dataset | None) -> Dataset | None:
     if a is None or b is None:
         return None
     columns = tuple(map(np.concatenate, zip(a.columns, b.columns, strict=True)))
-    both = Coded(a.variables, columns, np.r_[a.weights, b.weights])
+    both = Dataset(a.variables, columns, np.r_[a.weights, b.weights])
     return _distinct(list(range(len(columns))), most, both)
 
 
-def distinct_rows(source: Source, columns: list[int], cells: int) -> Coded | None:
+def distinct_rows(source: Source, columns: list[int], cells: int) -> Dataset | None:
     "The weighted distinct rows of some `columns`, or None if they fill more than `cells` cells."
     most = cells // len(columns)
     return source.reduce(partial(_distinct, columns, most), partial(_together, most))

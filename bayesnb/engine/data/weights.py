@@ -13,11 +13,11 @@ import numpy as np
 from ..base.errors import InputError
 from .encoding import Split, used
 from .partitions import NamedArrays, Part
-from .requests import Request, read_weights
+from .requests import ColumnSelection, read_weights
 from .variables import Label
 
 # %% ../../../nbs/engine/data/weights.ipynb #44a72564
-def counted_rows(request: Request, part: Part) -> Part:
+def counted_rows(request: ColumnSelection, part: Part) -> Part:
     "The rows of `part` whose weight is above zero."
     weights = read_weights(request, part)
     if weights is None or (kept := weights > 0).all():

@@ -16,9 +16,16 @@ from functools import partial
 import numpy as np
 
 from ..base.errors import listing
-from .common import Node, Potential, Rows, assemble, check_size, declared
+from bayesnb.engine.formats.common import (
+    DeclaredNode,
+    Potential,
+    Rows,
+    assemble,
+    check_size,
+    declared,
+)
 from .file_text import C_COMMENTS, Scanner, fault, written
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 
 # %% ../../../nbs/engine/formats/bif.ipynb #5bcc0f5f
 _QUOTED = r'"[^"]*+"'
@@ -43,7 +50,7 @@ def _words(text: str, expected: int | None = None) -> list[str]:
     return [quoted or bare for quoted, bare in _WORD.findall(text)]
 
 
-def _variable(scanner: Scanner, name: str, line: int) -> Node:
+def _variable(scanner: Scanner, name: str, line: int) -> DeclaredNode:
     states, alias = None, None
     while not scanner.take(_END):
         here = scanner.line
@@ -57,20 +64,20 @@ def _variable(scanner: Scanner, name: str, line: int) -> Node:
         states = _words(found[2], int(found[1]))
         if len(states) != int(found[1]):
             raise fault(here, f"{name!r} announces {found[1]} states and lists {len(states)}.")
-    return Node(name, tuple(states or ()), line, alias)
+    return DeclaredNode(name, tuple(states or ()), line, alias)
 
 # %% ../../../nbs/engine/formats/bif.ipynb #2b1ae4b1
 _TURN = {"table": 1, "default": 2}
 
 
-def _heads(parents: Sequence[Node]) -> Iterator[str]:
+def _heads(parents: Sequence[DeclaredNode]) -> Iterator[str]:
     "The head of each row of a table, in order."
     if not parents:
         return iter(["table"])
     return map("({})".format, map(", ".join, itertools.product(*[node.states for node in parents])))
 
 
-def _row_number(head: str, codes: list[dict[str, int]], child: Node, line: int) -> int:
+def _row_number(head: str, codes: list[dict[str, int]], child: DeclaredNode, line: int) -> int:
     words, row = _words(head[1:-1], len(codes)), 0
     if len(words) != len(codes):
         raise fault(line, f"a row of {child.name!r} needs {len(codes)} labels, one per parent.")
@@ -81,7 +88,7 @@ def _row_number(head: str, codes: list[dict[str, int]], child: Node, line: int) 
     return row
 
 
-def _in_order(potential: Potential, heads: list[str], nodes: dict[str, Node]) -> Potential:
+def _in_order(potential: Potential, heads: list[str], nodes: dict[str, DeclaredNode]) -> Potential:
     "Usually each row is listed once, and they need at most to be sorted. Else they are `filled`."
     child, names, start, texts, lines, _ = potential
     parents = [nodes[name] for name in names if name in nodes]
@@ -98,7 +105,7 @@ def _in_order(potential: Potential, heads: list[str], nodes: dict[str, Node]) ->
 # %% ../../../nbs/engine/formats/bif.ipynb #fcc1931a
 def filled(
     heads: list[str], starts: Sequence[int], start: int,
-    parts: list[np.ndarray], shape: tuple[int, int], family: list[Node],
+    parts: list[np.ndarray], shape: tuple[int, int], family: list[DeclaredNode],
 ) -> Rows:  # fmt: skip
     "The table that any entries give. Those with labels come first, and a default last."
     entries = sorted(zip(heads, starts, parts, strict=True), key=lambda e: _TURN.get(e[0], 0))
@@ -146,10 +153,10 @@ def _probability(scanner: Scanner, family: list[str], start: int) -> tuple[Poten
     return Potential(family[0], family[1:], start, texts, lines), heads
 
 # %% ../../../nbs/engine/formats/bif.ipynb #9631991d
-def read_bif(text: str) -> Tables:
+def read_bif(text: str) -> CPTs:
     "The network in the text of a BIF file."
     scanner, nodes, potentials = Scanner(text, C_COMMENTS), [], []
-    named: dict[str, Node] = {}
+    named: dict[str, DeclaredNode] = {}
     while not scanner.done:
         line = scanner.line
         kind, head = scanner.expect(_BLOCK, "a network, variable or probability block").groups()
@@ -165,7 +172,7 @@ def read_bif(text: str) -> Tables:
     return assemble(nodes, [_in_order(*each, named) for each in potentials])
 
 # %% ../../../nbs/engine/formats/bif.ipynb #634e8ecb
-def write_bif(tables: Tables) -> str:
+def write_bif(tables: CPTs) -> str:
     "The text of a BIF file that holds `tables`."
     nodes, lines = declared(tables.variables), ["network bayesnb {", "}"]
     for node in nodes:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..data.variables import table_shape
 from bayesnb.engine.formats.common import (
-    Node,
+    DeclaredNode,
     Potential,
     assemble,
     check_size,
@@ -22,13 +22,13 @@ from bayesnb.engine.formats.common import (
 )
 from .file_text import at_line, fault, numbers
 from ..graph.dag import Graph
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 from ..nodes.diagram import Diagram, Utility
 
 # %% ../../../nbs/engine/formats/diagrams.ipynb #a3a9deec
 def assemble_diagram(
-    nodes: Sequence[Node], potentials: Sequence[Potential], weights: bool = False
-) -> Tables | Diagram:
+    nodes: Sequence[DeclaredNode], potentials: Sequence[Potential], weights: bool = False
+) -> CPTs | Diagram:
     "What `assemble` gives, or a diagram if some `nodes` are decisions or utilities."
     if all(node.kind == "chance" for node in nodes):
         return assemble(nodes, potentials, weights)
@@ -57,11 +57,11 @@ def assemble_diagram(
 
 # %% ../../../nbs/engine/formats/diagrams.ipynb #580dfd83
 def declarations(
-    model: Tables | Diagram, digits: bool = True
-) -> tuple[list[Node], Graph, list[np.ndarray]]:
+    model: CPTs | Diagram, digits: bool = True
+) -> tuple[list[DeclaredNode], Graph, list[np.ndarray]]:
     "What a writer needs: each node with its kind, the whole graph, and each node's numbers."
     nodes = declared(model.variables, digits)
-    if isinstance(model, Tables):
+    if isinstance(model, CPTs):
         return nodes, model.graph, list(model.probabilities)
     for i in model.decisions:
         nodes[i] = nodes[i]._replace(kind="decision")

@@ -12,9 +12,9 @@ from functools import partial
 import numpy as np
 
 from .bif import family_in, filled
-from .common import Node, Potential, Rows, assemble, refuse_unreadable
+from .common import DeclaredNode, Potential, Rows, assemble, refuse_unreadable
 from .file_text import C_COMMENTS, STRING, Scanner, fault, strings
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 
 # %% ../../../nbs/engine/formats/dsc.ipynb #340b16e4
 _TITLE = re.compile(rf"(?:belief\s++)?network\s++(?:{STRING}|\w++)\s*+(?!\{{)")
@@ -35,18 +35,18 @@ def _statements(scanner: Scanner) -> list[tuple[str, int]]:
     return found
 
 
-def _node(name: str, statements: list[tuple[str, int]], line: int) -> Node:
+def _node(name: str, statements: list[tuple[str, int]], line: int) -> DeclaredNode:
     for text, here in statements:
         if found := _TYPE.fullmatch(text):
             if len(states := strings(found[2])) != int(found[1]):
                 raise fault(here, f"{name!r} announces {found[1]} states and lists {len(states)}.")
-            return Node(name, tuple(states), line)
+            return DeclaredNode(name, tuple(states), line)
     raise fault(line, f"{name!r} needs 'type : discrete [ n ] = {{ … }};'.")
 
 # %% ../../../nbs/engine/formats/dsc.ipynb #46ce4029
 def _by_position(
     heads: list[str], lines: list[int], start: int,
-    parts: list[np.ndarray], shape: tuple[int, int], family: list[Node],
+    parts: list[np.ndarray], shape: tuple[int, int], family: list[DeclaredNode],
 ) -> Rows:  # fmt: skip
     numbered = [node._replace(states=tuple(map(str, range(len(node.states))))) for node in family]
     return filled(heads, lines, start, parts, shape, numbered)
@@ -66,7 +66,7 @@ def _probability(family: list[str], statements: list[tuple[str, int]], start: in
     return Potential(family[0], family[1:], start, texts, lines, arrange)
 
 # %% ../../../nbs/engine/formats/dsc.ipynb #77442b4a
-def read_dsc(text: str) -> Tables:
+def read_dsc(text: str) -> CPTs:
     "The network in the text of a DSC file."
     scanner, nodes, names, potentials = Scanner(text, C_COMMENTS), [], set(), []
     scanner.take(_TITLE)

@@ -13,13 +13,19 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from ..base.errors import InputError
-from .common import Node, Potential, declared, refuse_unreadable, uniform
+from bayesnb.engine.formats.common import (
+    DeclaredNode,
+    Potential,
+    declared,
+    refuse_unreadable,
+    uniform,
+)
 from .diagrams import assemble_diagram
 from .file_text import STRING, Scanner, bare, fault, numbers, strings, written
 from .hugin_normals import assemble_linear, normals
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 from ..nodes.diagram import Diagram
-from ..nodes.linear_gaussian import Linear, by_kind
+from ..nodes.linear_gaussian import CLGParameters, by_kind
 
 # %% ../../../nbs/engine/formats/hugin.ipynb #5c8caffd
 Attributes = dict[str, tuple[str, int]]  # each value, and its line
@@ -68,14 +74,16 @@ def _names(text: str, declared: Collection[str]) -> list[str]:
     return names
 
 
-def _node(name: str, kind: str, attributes: Attributes, line: int) -> Node:
+def _node(name: str, kind: str, attributes: Attributes, line: int) -> DeclaredNode:
     states = strings(attributes.get("states", ("", 0))[0])  # pyAgrum leaves out their quotes
     if "state_values" in attributes and not any(states):  # numbered and interval nodes
         values = attributes["state_values"][0].strip().strip("()").split()
         intervals = attributes.get("subtype", ("", 0))[0].strip() == "interval"
         states = [f"{a} - {b}" for a, b in itertools.pairwise(values)] if intervals else values
     alias = strings(attributes["bayesnb"][0]) if "bayesnb" in attributes else []
-    return Node(name, tuple(states), line, alias[0] if alias else None, _KINDS.get(kind, kind))
+    return DeclaredNode(
+        name, tuple(states), line, alias[0] if alias else None, _KINDS.get(kind, kind)
+    )
 
 
 def _potential(
@@ -87,7 +95,7 @@ def _potential(
     return Potential(child, parents, line, [text], [data[1]])
 
 
-def _experience(given: list[tuple[str, int]], tables: Tables) -> list[np.ndarray] | None:
+def _experience(given: list[tuple[str, int]], tables: CPTs) -> list[np.ndarray] | None:
     "The worth of each row of each table, from their attributes, if all are above zero."
     values, edges = numbers([bare(text) for text, _ in given], [line for _, line in given])
     rows = [len(table) for table in tables.probabilities]
@@ -96,7 +104,7 @@ def _experience(given: list[tuple[str, int]], tables: Tables) -> list[np.ndarray
     return np.split(values, edges[1:-1])
 
 # %% ../../../nbs/engine/formats/hugin.ipynb #e850bc1c
-def read_net(text: str) -> tuple[Tables | Linear | Diagram, list[np.ndarray] | None]:
+def read_net(text: str) -> tuple[CPTs | CLGParameters | Diagram, list[np.ndarray] | None]:
     "The network in the text of a NET file, and the experience of its rows if they all have one."
     nodes, potentials, experience, others = [], [], {}, {}
     names: set[str] = set()
@@ -132,7 +140,7 @@ def _nested(entries: list[str], sizes: list[int]) -> str:
     return entries[0]
 
 # %% ../../../nbs/engine/formats/hugin.ipynb #70ed1513
-def write_net(model: Tables | Linear) -> str:
+def write_net(model: CPTs | CLGParameters) -> str:
     "The text of a NET file that holds `model`."
     variables, lines = model.variables, ["net\n{\n}"]
     nodes, sizes = declared(variables), variables.sizes.tolist()
@@ -140,7 +148,7 @@ def write_net(model: Tables | Linear) -> str:
         listed = '  states = ("{}");\n'.format('" "'.join(states)) if states else ""
         own = f'  bayesnb = "{alias}";\n' if alias else ""
         lines.append(f"{'node' if states else 'continuous node'} {name}\n{{\n{listed}{own}}}")
-    parameters = model.probabilities if isinstance(model, Tables) else model.parameters
+    parameters = model.probabilities if isinstance(model, CPTs) else model.parameters
     for node, ids, table in zip(nodes, model.graph.parent_ids, parameters, strict=True):
         discrete, real = by_kind(variables, ids)
         given = " | " + " ".join([nodes[p].name for p in discrete + real]) if ids else ""

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .common import Node, Potential, assemble, outline
+from .common import DeclaredNode, Potential, assemble, outline
 from .file_text import at_line, bare, fault
-from ..nodes.linear_gaussian import Linear, check_arcs, family_of
+from ..nodes.linear_gaussian import CLGParameters, check_arcs, family_of
 
 # %% ../../../nbs/engine/formats/hugin_normals.ipynb #c541349a
 _NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
@@ -44,7 +44,9 @@ def _equations(potential: Potential, parents: list[str], rows: int) -> np.ndarra
     return values
 
 # %% ../../../nbs/engine/formats/hugin_normals.ipynb #d1debdbe
-def assemble_linear(nodes: Sequence[Node], potentials: Sequence[Potential]) -> Linear:
+def assemble_linear(
+    nodes: Sequence[DeclaredNode], potentials: Sequence[Potential]
+) -> CLGParameters:
     "The Gaussian or mixed network that a NET file declares."
     variables, graph, families = outline(nodes, potentials)
     with at_line(families[-1].line):
@@ -58,7 +60,7 @@ def assemble_linear(nodes: Sequence[Node], potentials: Sequence[Potential]) -> L
             family = family_of(variables, i, graph.parent_ids[i])
         parents = [nodes[p].name for p in family.real[:-1]]
         parameters[i] = _equations(families[i], parents, family.shape[0])
-    return Linear(variables, graph, tuple(parameters[i] for i in range(len(nodes))))
+    return CLGParameters(variables, graph, tuple(parameters[i] for i in range(len(nodes))))
 
 
 def normals(rows: np.ndarray, parents: Sequence[str]) -> list[str]:

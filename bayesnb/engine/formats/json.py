@@ -17,7 +17,7 @@ from ..data.variables import Variables
 from .common import checked, plain_labels, table_shapes
 from .file_text import fault, repeated, written
 from ..graph.dag import Graph
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 
 T = TypeVar("T")
 FORMAT_VERSION = 4
@@ -103,12 +103,12 @@ def read_json(text: str, readers: Mapping[str, Callable[[Variables, Graph, Any],
         raise fault(_line_of(part, text), f'the part "{part}" is damaged. {cause}') from None
 
 # %% ../../../nbs/engine/formats/json.ipynb #611661b0
-def tables_to_plain(tables: Tables) -> dict[str, Any]:
+def tables_to_plain(tables: CPTs) -> dict[str, Any]:
     "The tables as flat arrays, row after row."
     return {"probabilities": [table.ravel() for table in tables.probabilities]}
 
 
-def tables_from_plain(variables: Variables, graph: Graph, plain: dict[str, Any]) -> Tables:
+def tables_from_plain(variables: Variables, graph: Graph, plain: dict[str, Any]) -> CPTs:
     "The inverse of `tables_to_plain`."
     if variables.continuous:
         raise InputError("A table of probabilities cannot describe a continuous variable.")

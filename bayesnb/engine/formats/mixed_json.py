@@ -23,9 +23,15 @@ from bayesnb.engine.formats.saved_posterior import (
 )
 from ..graph.dag import Graph
 from ..nodes.categorical import normalised
-from ..nodes.linear_gaussian import Family, Linear, check_arcs, families, family_of
-from ..nodes.mixed_posterior import MixedPosterior
-from ..nodes.normal_wishart import Arrangement, Statistics, arrays_of
+from bayesnb.engine.nodes.linear_gaussian import (
+    CLGFamily,
+    CLGParameters,
+    check_arcs,
+    families,
+    family_of,
+)
+from ..nodes.mixed_posterior import CLGPosterior
+from ..nodes.normal_wishart import Arrangement, CLGStatistics, arrays_of
 from ..nodes.settings import Setting, is_distribution
 from ..statistics.moments import Moments
 
@@ -35,7 +41,7 @@ def flat_lists(statistics: Iterable[Any]) -> list[list[float]]:
     return [np.concatenate(arrays_of(each), axis=None).tolist() for each in statistics]
 
 
-def to_plain(posterior: MixedPosterior) -> dict[str, Any]:
+def to_plain(posterior: CLGPosterior) -> dict[str, Any]:
     "The record as lists and numbers, for JSON."
     plain: dict[str, Any] = {"precision": posterior.precision, "excess": posterior.excess}
     plain |= {"vague": posterior.vague, "cases": posterior.cases}
@@ -52,7 +58,7 @@ def to_plain(posterior: MixedPosterior) -> dict[str, Any]:
     return plain
 
 # %% ../../../nbs/engine/formats/mixed_json.ipynb #899f9202
-def _read_statistic(what: str, numbers: Any, family: Family, lead: tuple[int, ...]) -> Any:
+def _read_statistic(what: str, numbers: Any, family: CLGFamily, lead: tuple[int, ...]) -> Any:
     least = 1e-300 if what == "prior" else 0
     if not family.real:
         return read_numbers(what, numbers, (*lead, *family.shape), least)
@@ -72,7 +78,7 @@ def _read_statistic(what: str, numbers: Any, family: Family, lead: tuple[int, ..
     return Moments(count.reshape(lead), mean.reshape(*lead, n), scatter)
 
 # %% ../../../nbs/engine/formats/mixed_json.ipynb #d039a36e
-def from_plain(variables: Variables, graph: Graph, plain: Any) -> MixedPosterior:
+def from_plain(variables: Variables, graph: Graph, plain: Any) -> CLGPosterior:
     "The record that `to_plain` described. A damaged description is refused."
     if not isinstance(plain, dict):
         raise damaged("its posterior is not an object")
@@ -81,7 +87,7 @@ def from_plain(variables: Variables, graph: Graph, plain: Any) -> MixedPosterior
     def number(key: str, least: float) -> float:
         return read_numbers(key, [plain.get(key)], [1], least).item()
 
-    def statistics(key: str, *lead: int) -> Statistics:
+    def statistics(key: str, *lead: int) -> CLGStatistics:
         read = [_read_statistic(key, *pair, lead) for pair in paired(key, plain.get(key), kin)]
         return Arrangement(kin).of(read, lead)
 
@@ -93,7 +99,7 @@ def from_plain(variables: Variables, graph: Graph, plain: Any) -> MixedPosterior
         raise damaged("'vague' should be true or false")
     if isinstance(report := plain.get("report"), dict):
         report = {"method": "em"} | report  # which is absent before format version 3
-    return MixedPosterior(
+    return CLGPosterior(
         variables, graph, number("precision", 1e-300), number("excess", 1 + 1e-15), units,
         statistics("prior"), statistics("statistics"), number("cases", 0),
         read_numbers("gaps", plain.get("gaps"), [n], 0),
@@ -103,7 +109,7 @@ def from_plain(variables: Variables, graph: Graph, plain: Any) -> MixedPosterior
     )  # fmt: skip
 
 # %% ../../../nbs/engine/formats/mixed_json.ipynb #722640c7
-def parameters_from_plain(variables: Variables, graph: Graph, lists: Any) -> Linear:
+def parameters_from_plain(variables: Variables, graph: Graph, lists: Any) -> CLGParameters:
     "The network whose parameters are `lists`. A damaged description is refused."
     parameters = []
     for i, (numbers, parents) in enumerate(paired("parameters", lists, graph.parent_ids)):
@@ -113,7 +119,7 @@ def parameters_from_plain(variables: Variables, graph: Graph, lists: Any) -> Lin
         elif abs(rows).max() > 1e250 or not (rows[:, -1] >= (1e-250 if parents else 0)).all():
             raise damaged(f"the equation of {variables.names[i]!r} has a number out of range")
         parameters.append(rows)
-    return Linear(variables, graph, tuple(parameters))
+    return CLGParameters(variables, graph, tuple(parameters))
 
 
 def settings_from_plain(variables: Variables, graph: Graph, lists: Any) -> tuple[Graph, Any]:
@@ -135,7 +141,7 @@ def settings_from_plain(variables: Variables, graph: Graph, lists: Any) -> tuple
 
 # %% ../../../nbs/engine/formats/mixed_json.ipynb #d8fcfaed
 def network_to_plain(
-    network: Linear, posterior: MixedPosterior | None, settings: Mapping[int, Setting]
+    network: CLGParameters, posterior: CLGPosterior | None, settings: Mapping[int, Setting]
 ) -> dict[str, Any]:
     "`network`, or the `posterior` and the interventions that make it, as lists and numbers."
     if posterior is None:
@@ -146,7 +152,7 @@ def network_to_plain(
 
 def network_from_plain(
     variables: Variables, graph: Graph, plain: Any
-) -> tuple[Linear | MixedPosterior, dict[int, Setting]]:
+) -> tuple[CLGParameters | CLGPosterior, dict[int, Setting]]:
     "The bare network or the posterior that `plain` describes, and the interventions."
     check_arcs(variables, graph)
     if not isinstance(plain, dict) or not variables.continuous:

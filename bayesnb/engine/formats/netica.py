@@ -11,7 +11,13 @@ import re
 
 import numpy as np
 
-from .common import Node, Potential, deterministic, refuse_unreadable, uniform
+from bayesnb.engine.formats.common import (
+    DeclaredNode,
+    Potential,
+    deterministic,
+    refuse_unreadable,
+    uniform,
+)
 from .diagrams import assemble_diagram
 from bayesnb.engine.formats.file_text import (
     C_COMMENTS,
@@ -22,7 +28,7 @@ from bayesnb.engine.formats.file_text import (
     numbers,
     strings,
 )
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 from ..nodes.diagram import Diagram
 
 # %% ../../../nbs/engine/formats/netica.ipynb #c46416ac
@@ -92,7 +98,7 @@ def _results(attributes: Attributes, states: list[str]) -> list[str]:
 _KINDS = {"NATURE": "chance", "DECISION": "decision", "UTILITY": "utility"}
 
 
-def read_dne(text: str) -> Tables | Diagram:
+def read_dne(text: str) -> CPTs | Diagram:
     "The network in the text of a Netica file."
     nodes, potentials, others = [], [], {}
     for name, attributes, line in _node_blocks(text):
@@ -118,6 +124,6 @@ def read_dne(text: str) -> Tables | Diagram:
             others[
                 f"{name}, which has {'an equation but ' * ('equation' in attributes)}no table"
             ] = line
-        nodes.append(Node(name, tuple(states), line, kind=_KINDS.get(kind, kind)))
+        nodes.append(DeclaredNode(name, tuple(states), line, kind=_KINDS.get(kind, kind)))
     refuse_unreadable(others)
     return assemble_diagram(nodes, potentials)

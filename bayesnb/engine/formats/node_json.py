@@ -14,11 +14,11 @@ import numpy as np
 from ..base.errors import InputError
 from ..data.variables import Variables
 from ..graph.dag import Graph
-from ..nodes.cells import Cells
-from ..nodes.dirichlet import Report, Tally
+from ..nodes.cells import Bins
+from ..nodes.dirichlet import IncompleteCounts, Report
 from ..nodes.linear_normal import LinearNormal
 from ..nodes.log_linear import LogLinear
-from ..nodes.margins import Basis, Block, Margin
+from ..nodes.margins import Basis, FeatureBlock, Margin
 from ..nodes.node import Node
 from ..nodes.settings import set_node
 from ..nodes.shrunk_table import Table
@@ -76,11 +76,11 @@ def _rising(plain: Any) -> np.ndarray:
 def _basis(plain: dict[str, Any], size: int) -> Basis:
     knots = None if size else _rising(plain["knots"])
     table = _array(plain["table"], len(plain["names"]), size if knots is None else len(knots))
-    blocks = tuple(Block(role, tuple(features)) for role, features in plain["blocks"])
+    blocks = tuple(FeatureBlock(role, tuple(features)) for role, features in plain["blocks"])
     return Basis(table, tuple(map(str, plain["names"])), blocks, knots)
 
 
-def _cells(plain: dict[str, Any]) -> Cells:
+def _cells(plain: dict[str, Any]) -> Bins:
     size = len(edges := _rising(plain["edges"])) - 1
     counts, means, atoms = (_array(plain[name], size) for name in ("counts", "means", "atoms"))
     resolution, scale = _array([plain["resolution"], plain["scale"]], 2, least=1e-300).tolist()
@@ -89,7 +89,7 @@ def _cells(plain: dict[str, Any]) -> Cells:
         for end, none in (("lower", -np.inf), ("upper", np.inf))
     )
     centre = _array(plain["centre"]).item()
-    return Cells(
+    return Bins(
         edges,
         counts,
         means,
@@ -167,7 +167,8 @@ def nodes_from_plain(variables: Variables, graph: Graph, plain: dict[str, Any]) 
         for each in plain["completions"]
     )
     tallies = {
-        int(i): Tally(*(np.array(each, float) for each in tally)) for i, tally in plain["tallies"]
+        int(i): IncompleteCounts(*(np.array(each, float) for each in tally))
+        for i, tally in plain["tallies"]
     }
     report = plain["report"] and Report("augmentation", int(plain["report"]["iterations"]))
     totals = _array(plain["cases"], least=0).item(), _array(plain["gaps"], len(nodes), least=0)

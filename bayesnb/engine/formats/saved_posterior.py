@@ -17,7 +17,7 @@ from ..base.errors import InputError
 from ..base.validation import METHODS
 from ..data.variables import Variables, table_shape
 from ..graph.dag import Graph
-from ..nodes.dirichlet import Arrays, Posterior, Report, Tally, joined
+from ..nodes.dirichlet import Arrays, DirichletTables, IncompleteCounts, Report, joined
 from ..nodes.settings import Setting, is_distribution
 
 # %% ../../../nbs/engine/formats/saved_posterior.ipynb #85c26b5b
@@ -54,10 +54,10 @@ def _read_arrays(what: str, lists: Any, shapes: Shapes, least: float = -1e300) -
     return tuple(read_numbers(what, *pair, least) for pair in paired(what, lists, shapes))
 
 
-def read_tallies(lists: Any, shapes: Shapes) -> tuple[Tally, ...]:
+def read_tallies(lists: Any, shapes: Shapes) -> tuple[IncompleteCounts, ...]:
     "A tally for each table of `shapes`."
     return tuple(
-        Tally(*_read_arrays("tallies", each, [(q, c), (q, c), (q, 1), (q, 1), ()], 0))
+        IncompleteCounts(*_read_arrays("tallies", each, [(q, c), (q, c), (q, 1), (q, 1), ()], 0))
         for each, (q, c) in paired("tallies", lists, shapes)
     )
 
@@ -90,8 +90,8 @@ def read_report(plain: Any) -> Report:
     raise damaged("'report' cannot be read")
 
 # %% ../../../nbs/engine/formats/saved_posterior.ipynb #dac24383
-def posterior_from_plain(variables: Variables, graph: Graph, plain: Any) -> Posterior:
-    "The record that `Posterior.to_plain` described. A damaged description is refused."
+def posterior_from_plain(variables: Variables, graph: Graph, plain: Any) -> DirichletTables:
+    "The record that `DirichletTables.to_plain` described. A damaged description is refused."
     needed = {"precision", "cases", "counts"}
     known = needed | {"prior", "tallies", "completions", "report", "fixed", "beliefs", "learned"}
     if not isinstance(plain, Mapping) or not needed <= {*plain} <= known:
@@ -103,7 +103,7 @@ def posterior_from_plain(variables: Variables, graph: Graph, plain: Any) -> Post
 
     counts = _read_arrays("counts", plain["counts"], shapes)
     sets = _read_sets(plain["completions"], shapes) if "completions" in plain else None
-    posterior = Posterior(
+    posterior = DirichletTables(
         variables, graph, read_numbers("precision", [plain["precision"]], (), 1e-300).item(),
         tables("prior", 1e-300), counts, read_numbers("cases", [plain["cases"]], (), 0).item(),
         read_tallies(plain["tallies"], shapes) if "tallies" in plain else None, sets,

@@ -13,9 +13,9 @@ import numpy as np
 
 from ..base.errors import check_limit, notice
 from ..data.variables import MAX_STATES
-from .common import Node, Potential, assemble, check_size
+from .common import DeclaredNode, Potential, assemble, check_size
 from .file_text import at_line, fault, numbers
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 
 # %% ../../../nbs/engine/formats/uai.ipynb #85ed2675
 class _Numbers:
@@ -51,7 +51,7 @@ def _table(scope: list[str], values: np.ndarray, line: int) -> Potential:
     return Potential(scope[-1], scope[:-1], line, (), (), arrange)
 
 # %% ../../../nbs/engine/formats/uai.ipynb #65b9d63b
-def read_uai(text: str) -> Tables:
+def read_uai(text: str) -> CPTs:
     "The network in the text of a UAI file."
     plain = re.sub("#.*", "", text)
     if (kind := (plain.split(maxsplit=1) or [""])[0]) != "BAYES":
@@ -64,7 +64,7 @@ def read_uai(text: str) -> Tables:
             check_limit("states", size, MAX_STATES, "Merge some.")
         if (states := states + size) > len(source.values):
             raise fault(source.line, "the file is too short for tables with so many states.")
-        nodes.append(Node(str(i), tuple(map(str, range(size))), source.line))
+        nodes.append(DeclaredNode(str(i), tuple(map(str, range(size))), source.line))
     scopes, lines, commented = [], text.split("\n"), True
     for _ in range(source.whole("the number of tables")):
         size = source.whole("the size of a scope")

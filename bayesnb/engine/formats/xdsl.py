@@ -17,7 +17,7 @@ import numpy as np
 from ..base.errors import notice
 from ..data.variables import Variables
 from bayesnb.engine.formats.common import (
-    Node,
+    DeclaredNode,
     Potential,
     Rows,
     assemble,
@@ -31,13 +31,15 @@ from .file_text import at_line, fault, numbers, spaced
 from .xml_text import DECLARATION, line_of, listed_table, only, texts_of
 from ..graph.dag import Graph
 from ..graph.layout import layers
-from ..nodes.categorical import ROW_TOLERANCE, Tables
+from ..nodes.categorical import ROW_TOLERANCE, CPTs
 from ..nodes.diagram import Diagram
 from ..nodes.noisy_max import noisy_max_effects, noisy_max_table
 from ..nodes.time_slices import TimeSlices, Transition
 
 # %% ../../../nbs/engine/formats/xdsl.ipynb #28bda0ea
-def _noisy(line: int, parts: list[np.ndarray], shape: tuple[int, int], family: list[Node]) -> Rows:
+def _noisy(
+    line: int, parts: list[np.ndarray], shape: tuple[int, int], family: list[DeclaredNode]
+) -> Rows:
     (strengths, values), name = parts, family[-1].name
     edges = np.cumsum([0, *(len(node.states) for node in family[:-1])])
     check_size(len(strengths), edges[-1], "the strengths", name, line)
@@ -75,7 +77,7 @@ def _potential(element: Element, name: str, parents: list[str]) -> Potential:
     return listed_table(name, parents, line, table)
 
 # %% ../../../nbs/engine/formats/xdsl.ipynb #636fcecc
-def _turned(model: Tables | Diagram, nodes: Collection[int]) -> Tables | Diagram:
+def _turned(model: CPTs | Diagram, nodes: Collection[int]) -> CPTs | Diagram:
     "The same model, with the states of `nodes` in reverse order."
     sizes = model.variables.sizes
 
@@ -83,14 +85,14 @@ def _turned(model: Tables | Diagram, nodes: Collection[int]) -> Tables | Diagram
         axes = tuple(k for k, v in enumerate(scope) if v in nodes)
         return np.flip(values.reshape(sizes[list(scope)]), axes).reshape(values.shape)
 
-    tables = model if isinstance(model, Tables) else model.tables
+    tables = model if isinstance(model, CPTs) else model.tables
     states = [
         own and own[:: -1 if i in nodes else 1] for i, own in enumerate(tables.variables.states)
     ]
     families = [(*parents, i) for i, parents in enumerate(tables.graph.parent_ids)]
     variables = Variables(tables.variables.names, tuple(states))
-    tables = Tables(variables, tables.graph, tuple(map(turn, tables.probabilities, families)))
-    if isinstance(model, Tables):
+    tables = CPTs(variables, tables.graph, tuple(map(turn, tables.probabilities, families)))
+    if isinstance(model, CPTs):
         return tables
     utilities = (each._replace(values=turn(each.values, each.parents)) for each in model.utilities)
     return replace(model, tables=tables, utilities=tuple(utilities))
@@ -116,7 +118,7 @@ def _weights(sums: list[Element], utilities: list[str]) -> list[float]:
 
 # %% ../../../nbs/engine/formats/xdsl.ipynb #2280818d
 def _time_slices(
-    dynamic: Element, nodes: list[Node], potentials: list[Potential], roles: dict[str, str]
+    dynamic: Element, nodes: list[DeclaredNode], potentials: list[Potential], roles: dict[str, str]
 ) -> TimeSlices:
     first, index = assemble(nodes, potentials), {node.name: i for i, node in enumerate(nodes)}
     counts = [dynamic.get("numslices", ""), *(each.get("order", "") for each in dynamic)]
@@ -132,7 +134,8 @@ def _time_slices(
         same = [index[p] for p in potentials[i].parents if roles[p] != "anchor"]
         family = [*same, *(index[p] for p in earlier), i]
         copies = [
-            Node(f"{nodes[v].name} ({k})", nodes[v].states, line) for k, v in enumerate(family)
+            DeclaredNode(f"{nodes[v].name} ({k})", nodes[v].states, line)
+            for k, v in enumerate(family)
         ]
         *parents, child = (copy.name for copy in copies)
         own = [*(uniform(p, (), line) for p in parents), _potential(each, child, parents)]
@@ -159,17 +162,19 @@ def _agrum_version(root: Element) -> tuple[int, ...] | None:
     return None
 
 
-def _node(element: Element) -> Node:
+def _node(element: Element) -> DeclaredNode:
     states = tuple([state.get("id", "") for state in element.findall("state")])
     own = [each.text for each in element.findall("property") if each.get("id") == "bayesnb"]
     kind = element.tag if element.tag in ("decision", "utility") else "chance"
-    return Node(element.get("id", ""), states, line_of(element), own[0] if own else None, kind)
+    return DeclaredNode(
+        element.get("id", ""), states, line_of(element), own[0] if own else None, kind
+    )
 
 # %% ../../../nbs/engine/formats/xdsl.ipynb #fd206d17
 _KINDS = "cpt", "deterministic", "noisymax", "decision", "utility"
 
 
-def read_xdsl(root: Element) -> Tables | Diagram | TimeSlices:
+def read_xdsl(root: Element) -> CPTs | Diagram | TimeSlices:
     "The network in a parsed XDSL file."
     listed, dynamic, agrum = only(root, "nodes"), root.find("dynamic"), _agrum_version(root)
     roles = {each.get("id", ""): each.get("dynamic", "") for each in listed}
@@ -244,7 +249,7 @@ def _noisy_lines(table: np.ndarray, sizes: list[int]) -> list[str]:
     ]
 
 
-def _absent_first(tables: Tables) -> set[int]:
+def _absent_first(tables: CPTs) -> set[int]:
     "The nodes that are a noisy-MAX only once their states are reversed."
     found = set()
     for i, (parents, table) in enumerate(
@@ -256,9 +261,9 @@ def _absent_first(tables: Tables) -> set[int]:
     return found
 
 # %% ../../../nbs/engine/formats/xdsl.ipynb #4e1d20cc
-def write_xdsl(model: Tables | Diagram) -> str:
+def write_xdsl(model: CPTs | Diagram) -> str:
     "The text of an XDSL file that holds `model`, parents before children as GeNIe requires."
-    turned = _absent_first(model if isinstance(model, Tables) else model.tables)
+    turned = _absent_first(model if isinstance(model, CPTs) else model.tables)
     nodes, graph, tables = declarations(_turned(model, turned) if turned else model, digits=False)
     lines = [DECLARATION, '<smile version="1.0" id="bayesnb">', "  <nodes>"]
     for i in graph.order:

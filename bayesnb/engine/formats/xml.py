@@ -8,7 +8,7 @@ __all__ = ['read_xmlbif', 'read_xml', 'write_xmlbif']
 # %% ../../../nbs/engine/formats/xml.ipynb #70ca0749
 from xml.etree.ElementTree import Element
 
-from .common import Node, refuse_unreadable, uniform
+from .common import DeclaredNode, refuse_unreadable, uniform
 from .diagrams import assemble_diagram, declarations
 from .file_text import spaced
 from .xdsl import read_xdsl
@@ -20,12 +20,12 @@ from bayesnb.engine.formats.xml_text import (
     read_parsed,
     texts_of,
 )
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 from ..nodes.diagram import Diagram
 from ..nodes.time_slices import TimeSlices
 
 # %% ../../../nbs/engine/formats/xml.ipynb #40dc4173
-def read_xmlbif(root: Element) -> Tables | Diagram:
+def read_xmlbif(root: Element) -> CPTs | Diagram:
     "The network in a parsed XMLBIF file."
     network, nodes, potentials, others = only(root, "network"), [], [], {}
     for each in network.findall("variable"):
@@ -37,7 +37,7 @@ def read_xmlbif(root: Element) -> Tables | Diagram:
             others[f"{kind} {name}"] = line_of(each)
         own = [text[10:] for text in texts_of(each, "property") if text.startswith("bayesnb = ")]
         states, kind = tuple(texts_of(each, "outcome")), kind.replace("nature", "chance")
-        nodes.append(Node(name, states, line_of(each), own[0] if own else None, kind))
+        nodes.append(DeclaredNode(name, states, line_of(each), own[0] if own else None, kind))
     decisions = {node.name for node in nodes if node.kind == "decision"}
     for each in network:
         if each.tag in ("definition", "probability"):
@@ -52,14 +52,14 @@ def read_xmlbif(root: Element) -> Tables | Diagram:
     return assemble_diagram(nodes, potentials)
 
 
-def read_xml(content: bytes) -> Tables | Diagram | TimeSlices:
+def read_xml(content: bytes) -> CPTs | Diagram | TimeSlices:
     "The network in an XMLBIF or XDSL file, whichever its root element says that it is."
     return read_parsed(
         content, lambda root: (read_xdsl if root.tag == "smile" else read_xmlbif)(root)
     )
 
 # %% ../../../nbs/engine/formats/xml.ipynb #3a939f0d
-def write_xmlbif(model: Tables | Diagram) -> str:
+def write_xmlbif(model: CPTs | Diagram) -> str:
     "The text of an XMLBIF file that holds `model`. Its identifiers need no escaping."
     nodes, graph, tables = declarations(model)
     lines = [DECLARATION, '<BIF VERSION="0.3">', "  <NETWORK>", "    <NAME>bayesnb</NAME>"]

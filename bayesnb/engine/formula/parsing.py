@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MAX_PRODUCTS', 'TRANSFORMS', 'QUOTED', 'Term', 'Sides', 'Aliases', 'check_formula', 'parse', 'quoted', 'syntax',
-           'Lesson', 'Unlearned', 'prepared', 'in_days', 'Expression', 'caller_names', 'computed_with', 'expression',
-           'columns_read']
+           'TransformState', 'Unlearned', 'prepared', 'in_days', 'Expression', 'caller_names', 'computed_with',
+           'expression', 'columns_read']
 
 # %% ../../../nbs/engine/formula/parsing.ipynb #9cd1757f
 import ast
@@ -255,7 +255,7 @@ def _compiled(text: str) -> tuple[CodeType, dict[str, str], set[str], set[str]]:
 
 # %% ../../../nbs/engine/formula/parsing.ipynb #bac1a342
 @dataclass(frozen=True)
-class Lesson:
+class TransformState:
     "What a stateful transform, called with these further arguments, must know about its input."
 
     name: Any  # or the transform itself, if it was reached through a module
@@ -266,7 +266,7 @@ class Lesson:
     squares: np.ndarray
     pieces: tuple[np.ndarray, ...]
 
-    def __add__(self, other: "Lesson") -> "Lesson":
+    def __add__(self, other: "TransformState") -> "TransformState":
         if repr((self.args, self.options)) != repr((other.args, other.options)):
             raise InputError(
                 f"The settings of {self.name}() depend on the rows, and the data comes in parts. "
@@ -276,7 +276,7 @@ class Lesson:
         mean = self.mean + step * other.n / n
         squares = self.squares + other.squares + step**2 * self.n * other.n / n
         pieces = self.pieces + other.pieces
-        return Lesson(self.name, self.args, self.options, n, mean, squares, pieces)
+        return TransformState(self.name, self.args, self.options, n, mean, squares, pieces)
 
     def state(self, context: Mapping[str, Any]) -> dict[str, Any]:
         "The state that the transform would have after seeing all its input at once."
@@ -296,7 +296,7 @@ class Lesson:
 
 
 class Unlearned(Exception):
-    "Raised with a call's key and its `Lesson` when a transform has no state yet."
+    "Raised with a call's key and its `TransformState` when a transform has no state yet."
 
 # %% ../../../nbs/engine/formula/parsing.ipynb #ac4818f2
 _CODED = re.compile(r"""C\((\w+|`[^`]+`|Q\(["'][^"']+["']\))[,)]""")
@@ -403,7 +403,7 @@ def _caller(names: Mapping[str, Any], states: Mapping[str, Any]) -> Callable[...
         pieces = () if head in ("center", "scale", "standardize") else (x,)
         mean = x.mean(axis=0)
         squares = ((x - mean) ** 2).sum(axis=0)
-        raise Unlearned(key, Lesson(head, args[1:], options, len(x), mean, squares, pieces))
+        raise Unlearned(key, TransformState(head, args[1:], options, len(x), mean, squares, pieces))
 
     return call
 

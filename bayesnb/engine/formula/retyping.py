@@ -20,7 +20,7 @@ from ..data.partitions import Frames, converted, in_order, joint_order
 from ..data.variables import label_key
 from .group_terms import split_formula
 from .parsing import computed_with
-from ..io.options import Options, is_file
+from ..io.options import ReadOptions, is_file
 
 # %% ../../../nbs/engine/formula/retyping.ipynb #e17bd29e
 class ColumnType(NamedTuple):
@@ -51,7 +51,7 @@ def type_of(name: str, column: pd.Series, computed: bool) -> ColumnType | None:
             return ColumnType(name, "ordered" if dtype.ordered else "codes", labels)
         column = pd.Series(dtype.categories)
     if (found := pd.api.types.infer_dtype(column)) == "string":
-        gaps = column[column.isin(Options.missing_values)]
+        gaps = column[column.isin(ReadOptions.missing_values)]
         return ColumnType(name, "text", tuple(sorted(gaps.unique())))
     return ColumnType(name, "boolean") if found == "boolean" else None
 

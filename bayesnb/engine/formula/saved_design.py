@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, check_limit
-from .codings import Block, Part
-from .levels import MAX_COLUMNS, Survey
-from .model_matrix import Design
+from .codings import ColumnBlock, Part
+from .levels import MAX_COLUMNS, FactorLevels
+from .model_matrix import ModelMatrixSpec
 from .parsing import TRANSFORMS, Expression, Sides, Term, syntax
 from .retyping import ColumnType
 from ..io.conventions import conventions_from_plain, conventions_to_plain
@@ -149,7 +149,7 @@ def _part_to_plain(part: Part) -> list[Any]:
     return [part.text, coding, list(part.names)]
 
 
-def design_to_plain(design: Design) -> dict[str, Any]:
+def design_to_plain(design: ModelMatrixSpec) -> dict[str, Any]:
     "`design` for JSON. It holds counts and levels, but no row."
     survey, fields = design.survey, ("text", "columns", "context", "modules", "lookup", "filled")
     factors = [_checked(factor) for factor in design.factors.values()]
@@ -187,24 +187,26 @@ def _factor(plain: dict[str, Any]) -> Expression:
     return _checked(Expression(**fields))
 
 
-def design_from_plain(plain: dict[str, Any]) -> Design:
+def design_from_plain(plain: dict[str, Any]) -> ModelMatrixSpec:
     "The inverse of `design_to_plain`."
     factors = {factor.text: factor for factor in map(_factor, plain["factors"])}
     left, right = (tuple(Term(*term) for term in from_plain(side)) for side in plain["sides"])
     blocks = tuple(
-        Block(scale, tuple(_part(*p) for p in parts)) for scale, parts in plain["blocks"]
+        ColumnBlock(scale, tuple(_part(*p) for p in parts)) for scale, parts in plain["blocks"]
     )
     check_limit("columns", sum(block.width for block in blocks), MAX_COLUMNS, "")
     found = {text: own and frozenset(own) for text, own in from_plain(plain["found"]).items()}
     types = frozenset(ColumnType(*each) for each in from_plain(plain["types"]))
     n, left_out = map(int, plain["rows"])
-    return Design(
+    return ModelMatrixSpec(
         formula=str(plain["formula"]),
         sides=Sides(left, right, frozenset(text for text in factors if factors[text].lookup)),
         factors=factors,
         extras=dict(plain["extras"]),
         states=from_plain(plain["states"]),
-        survey=Survey(n, left_out, levels=found, orders=from_plain(plain["orders"]), types=types),
+        survey=FactorLevels(
+            n, left_out, levels=found, orders=from_plain(plain["orders"]), types=types
+        ),
         conventions=conventions_from_plain(plain["conventions"]),
         levels=from_plain(plain["levels"]),
         spanning=frozenset(plain["spanning"]),

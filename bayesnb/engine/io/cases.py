@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from ..base.errors import InputError, notice
 from ..data.numbers import joined
-from .options import GAP_WORDS, Options, Rows
+from .options import GAP_WORDS, FileRows, ReadOptions
 
 # %% ../../../nbs/engine/io/cases.ipynb #0f5c9109
 def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -35,7 +35,7 @@ def _rows_where(cells: pa.Table, test: Callable[[int, pa.ChunkedArray], pa.Array
     return rows
 
 # %% ../../../nbs/engine/io/cases.ipynb #73175660
-def body_of(cells: pa.Table, lines: np.ndarray, names: list[str]) -> Rows:
+def body_of(cells: pa.Table, lines: np.ndarray, names: list[str]) -> FileRows:
     "The columns of `cells` that have `names`. They must not repeat those names."
     for j, name in enumerate(names):
         if not name and (row := pc.index(_blank(cells[j]), False).as_py()) >= 0:
@@ -58,7 +58,7 @@ def body_of(cells: pa.Table, lines: np.ndarray, names: list[str]) -> Rows:
         for row in ending[:100]:
             if all(cells[x][row].as_py().lstrip(" \ufeff") == x for x in titled):
                 raise InputError(f"Line {lines[row]} repeats the column names. Delete it.")
-    return Rows(cells, lines, _rows_where(cells, lambda _, column: _blank(column)).tolist())
+    return FileRows(cells, lines, _rows_where(cells, lambda _, column: _blank(column)).tolist())
 
 # %% ../../../nbs/engine/io/cases.ipynb #1a33081f
 def _texts(column: pa.ChunkedArray) -> list[str]:
@@ -96,11 +96,11 @@ def _says_total(cells: pa.Table, row: int) -> bool | None:
     return None
 
 
-def _filled(rows: Rows) -> np.ndarray:
+def _filled(rows: FileRows) -> np.ndarray:
     return np.delete(np.arange(len(rows.cells)), np.array(rows.empty, int))
 
 # %% ../../../nbs/engine/io/cases.ipynb #15ae2d3d
-def _doubt(line: int, what: str, option: str, edge: int, options: Options) -> None:
+def _doubt(line: int, what: str, option: str, edge: int, options: ReadOptions) -> None:
     "Question a `line` near the `edge` of the table that `option`, 'first' or 'last', would move."
     if (said := getattr(options, option)) is None:
         cut = f"{line + 1} to start" if option == "first" else f"{line - 1} to end"
@@ -125,7 +125,7 @@ def _is_heading(cells: pa.Table, row: int) -> bool:
     return strangers > 1 and longer
 
 
-def check_start(rows: Rows, name: str, options: Options) -> None:
+def check_start(rows: FileRows, name: str, options: ReadOptions) -> None:
     "Refuse the first `rows` of the file `name` if they describe or total the columns."
     if options.first is None and rows.lines is not None and len(rows.lines) > 6:
         count = next((row for row in range(3) if not _is_heading(rows.cells, row)), 3)
@@ -159,7 +159,7 @@ def _is_footer(cells: pa.Table, row: int, apart: bool) -> bool:
     return sparse or any(map(_is_stranger, columns, [row] * len(columns), above))
 
 # %% ../../../nbs/engine/io/cases.ipynb #2e103456
-def check_end(rows: Rows, name: str, options: Options) -> None:
+def check_end(rows: FileRows, name: str, options: ReadOptions) -> None:
     "Refuse the last `rows` of the file `name` if they end in a total, a summary or a note."
     if rows.lines is None or len(rows.lines) - len(rows.empty) < 3:
         return
@@ -192,7 +192,7 @@ def _is_summary(columns: Sequence[np.ndarray], row: int) -> bool:
     return sums >= max(len(filled) / 2, 1) or means == len(filled) > 1 and fraction
 
 
-def check_sums(columns: Sequence[np.ndarray], lines: np.ndarray, options: Options) -> None:
+def check_sums(columns: Sequence[np.ndarray], lines: np.ndarray, options: ReadOptions) -> None:
     "Refuse a table, on these `lines`, whose first or last rows sum up its numeric `columns`."
     twice = int(all(np.array_equal(x[:1], x[-1:], equal_nan=True) for x in columns))
     for option, side, step in [("last", "above", 1), ("first", "below", -1)]:

@@ -23,11 +23,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..base.errors import InputError, listing, notice
-from ..base.parallel import in_threads, thread_count
+from ..base.parallel import parallel_map, thread_count
 from ..data.numbers import text_bytes
 from .cases import body_of, check_end, check_start
 from .headers import SAMPLE_ROWS, find_layout
-from .options import Opener, Options, Rows, Sheet, readable
+from .options import FileRows, Opener, ReadOptions, Sheet, readable
 
 SAMPLE_BYTES = 4_000_000
 BLOCK_CHARACTERS = 2**20
@@ -202,7 +202,7 @@ def _parts(
     _check_quoted(form, _quoted("".join(islice(text, skip)), form.sep), 1)
     blocks = _blocks(form, text, skip + 1)
     while some := list(islice(blocks, 4 * thread_count())):
-        pieces = in_threads(partial(_split, form), some)
+        pieces = parallel_map(partial(_split, form), some)
         for (data, _), (cells, numbers) in zip(some, pieces, strict=True):
             if size >= part_cells:
                 yield pa.concat_tables(tables), np.concatenate(lines), False
@@ -257,7 +257,7 @@ def _first_lines(sample: bytes, encoding: str, count: int) -> Iterator[str]:
             yield line.lstrip("\ufeff").replace("\0", "")
 
 # %% ../../../nbs/engine/io/csv.ipynb #72766f90
-def text_sheet(name: str, opener: Opener, options: Options) -> Sheet:
+def text_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
     "The table in the text file `name`, whose bytes `opener` opens."
     with opener() as stream:
         sample = stream.read(SAMPLE_BYTES)
@@ -276,7 +276,7 @@ def text_sheet(name: str, opener: Opener, options: Options) -> Sheet:
     form, skip = _Format(name, sep, len(names), options.last), records[top - 1][1] if top else 0
     skip = max(skip, (options.first or 0) - 1)
 
-    def read(wanted: Sequence[str]) -> Iterator[Rows]:
+    def read(wanted: Sequence[str]) -> Iterator[FileRows]:
         with _opened(name, opener, encoding) as text:
             for k, (cells, lines, ends) in enumerate(_parts(form, text, skip, options.part_cells)):
                 part = body_of(cells, lines, names)

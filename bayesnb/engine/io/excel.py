@@ -26,7 +26,7 @@ from python_calamine import (
 from ..base.errors import InputError, check_choice, listing, notice
 from .cases import body_of, check_end, check_start
 from .headers import SAMPLE_ROWS, find_layout
-from .options import Opener, Options, Sheet, held_sheet, readable
+from .options import Opener, ReadOptions, Sheet, held_sheet, readable
 
 # %% ../../../nbs/engine/io/excel.ipynb #f3020a89
 def _chosen_sheet(book: CalamineWorkbook, name: str, sheet: str | int | None) -> CalamineSheet:
@@ -88,7 +88,7 @@ def _grid(sheet: CalamineSheet) -> list[list[Any]]:
     return grid
 
 # %% ../../../nbs/engine/io/excel.ipynb #f32575f2
-def workbook_sheet(name: str, opener: Opener, options: Options) -> Sheet:
+def workbook_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
     "The table in the workbook `name`, whose bytes `opener` opens."
     with readable(name, CalamineError), opener() as stream:
         try:

@@ -24,7 +24,7 @@ import pyarrow as pa
 from ..base.errors import InputError
 from .csv import text_sheet
 from .excel import workbook_sheet
-from .options import Opener, Options, Sheet, readable
+from .options import Opener, ReadOptions, Sheet, readable
 from .parquet import SUFFIXES, is_parquet, parquet_sheet
 from .records import STATISTICAL, arff_sheet, json_sheet, statistical_sheet
 
@@ -36,7 +36,7 @@ _UNPACKERS: dict[str, Callable[..., Any]] = {
     ".xz": lzma.open,
     ".zst": lambda path: io.BufferedReader(pa.input_stream(path, compression="zstd")),
 }
-_FORMATS: dict[str, Callable[[str, Opener, Options], Sheet]] = {
+_FORMATS: dict[str, Callable[[str, Opener, ReadOptions], Sheet]] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], workbook_sheet),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], json_sheet),
     **{suffix: partial(statistical_sheet, suffix) for suffix in STATISTICAL},
@@ -61,7 +61,7 @@ def _unpacked(path: Path) -> tuple[str, Opener]:
     return Path(inside[0]).suffix.lower(), lambda: zipfile.ZipFile(path).open(inside[0])
 
 # %% ../../../nbs/engine/io/opening.ipynb #0f194fd4
-def open_sheet(source: Any, options: Options) -> Sheet:
+def open_sheet(source: Any, options: ReadOptions) -> Sheet:
     "The table in `source`: the path of a file or of a folder of Parquet, or an open file."
     opener: Opener
     if isinstance(source, str | os.PathLike):

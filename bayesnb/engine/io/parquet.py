@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 
 from ..base.errors import InputError, listing
 from ..data.numbers import is_text
-from .options import Options, Rows, Sheet, readable
+from .options import FileRows, ReadOptions, Sheet, readable
 
 SUFFIXES = (".parquet", ".parq", ".pq", ".pqt")
 
@@ -94,7 +94,9 @@ def _checked(cells: pa.Table) -> pa.Table:
     return cells
 
 # %% ../../../nbs/engine/io/parquet.ipynb #77d9b94d
-def _blocks(file: _File, wanted: Sequence[str], repeating: list[str], size: int) -> Iterator[Rows]:
+def _blocks(
+    file: _File, wanted: Sequence[str], repeating: list[str], size: int
+) -> Iterator[FileRows]:
     there = set(file.schema.names)
     stored, repeating = ([name for name in names if name in there] for names in (wanted, repeating))
     reader = pq.ParquetFile(file.source, read_dictionary=repeating, **_HOW)
@@ -102,12 +104,12 @@ def _blocks(file: _File, wanted: Sequence[str], repeating: list[str], size: int)
     for block in [reader.read(stored)] if due <= size else reader.iter_batches(size, None, stored):
         due -= len(block)
         found = [block[c] if c in there else pa.repeat(file.added[c], len(block)) for c in wanted]
-        yield Rows(_checked(pa.table(found, list(wanted))))
+        yield FileRows(_checked(pa.table(found, list(wanted))))
     if due:
         raise EOFError(f"it should have {reader.metadata.num_rows:,} rows")
 
 
-def _rows(name: str, files: list[_File], cells: int, wanted: Sequence[str]) -> Iterator[Rows]:
+def _rows(name: str, files: list[_File], cells: int, wanted: Sequence[str]) -> Iterator[FileRows]:
     rows = cells // len(wanted) + 1  # each column of a part has a fixed cost: wide parts get more
     plain = {f.name for f in files[0].schema if f.type in (pa.string(), pa.large_string())}
     with readable(name):
@@ -136,7 +138,7 @@ def _names(files: list[_File]) -> tuple[str, ...]:
     return tuple(columns[0])
 
 # %% ../../../nbs/engine/io/parquet.ipynb #d092f83d
-def parquet_sheet(name: str, source: Path | pa.BufferReader, options: Options) -> Sheet:
+def parquet_sheet(name: str, source: Path | pa.BufferReader, options: ReadOptions) -> Sheet:
     "The table in `source`: a Parquet file called `name`, or a folder of them."
     folder = isinstance(source, Path) and source.is_dir()
     sources = _files_in(source) if folder else [source]

@@ -26,7 +26,7 @@ from ..data.encoding import Split, for_columns, split_dictionary, used
 from ..data.numbers import is_text, joined
 from bayesnb.engine.data.partitions import (
     Frames,
-    Held,
+    InMemory,
     NamedArrays,
     Part,
     Parts,
@@ -38,10 +38,10 @@ from bayesnb.engine.data.partitions import (
 from ..data.variables import Label, Labels, label_key
 from .cases import check_gap_codes, check_sums
 from bayesnb.engine.io.column_types import (
-    Cells,
     Context,
     Reading,
-    Survey,
+    TextColumn,
+    TextColumnSummary,
     cells_of,
     convert,
     decide,
@@ -50,7 +50,7 @@ from bayesnb.engine.io.column_types import (
 from .opening import open_sheet
 from bayesnb.engine.io.options import (
     GAP_WORDS,
-    Options,
+    ReadOptions,
     Sheet,
     as_list,
     is_file,
@@ -103,14 +103,14 @@ def _verbatim(texts: pa.Array) -> pa.Array:
 # %% ../../../nbs/engine/io/read.ipynb #aa99a42b
 @dataclass(frozen=True, eq=False)
 class _Part:
-    cells: dict[str, Cells | pa.ChunkedArray]
+    cells: dict[str, TextColumn | pa.ChunkedArray]
     index: pd.Index
     lines: np.ndarray | None
     whole: bool
 
     @property
-    def text(self) -> dict[str, Cells]:
-        return {name: each for name, each in self.cells.items() if isinstance(each, Cells)}
+    def text(self) -> dict[str, TextColumn]:
+        return {name: each for name, each in self.cells.items() if isinstance(each, TextColumn)}
 
     def each(self, work: Callable[[str], T], names: Collection[str]) -> dict[str, T]:
         found = for_columns(work, list(names), len(self.index) * len(names))
@@ -122,7 +122,7 @@ class _Reader:
     "Reads the columns `names`. The other fields are as in `open_frames`."
 
     sheet: Sheet
-    options: Options
+    options: ReadOptions
     compact: bool
     modelled: Collection[str] | None
     names: Sequence[str]
@@ -163,7 +163,7 @@ class _Reader:
     def context(self) -> Context:
         return Context(self.sheet, self.options, self.where, self.compact)
 
-    def surveys(self, part: _Part) -> dict[str, Survey]:
+    def surveys(self, part: _Part) -> dict[str, TextColumnSummary]:
         text, typed, states = part.text, self.sheet.typed, self.options.states
         return part.each(lambda name: survey(text[name], typed or name in states), text)
 
@@ -171,7 +171,7 @@ class _Reader:
 def _array(reader: _Reader, readings: dict[str, Reading], part: _Part, text: Any, name: str) -> Any:
     sheet, options, cells = reader.sheet, reader.options, part.cells[name]
     usual = options.missing_values is GAP_WORDS or reader.carries(name)
-    if isinstance(cells, Cells):
+    if isinstance(cells, TextColumn):
         column = convert(name, cells, readings[name], reader.context)
     elif not sheet.typed and is_text(cells.type):
         column = _verbatim(joined(cells))
@@ -218,7 +218,9 @@ def _finished(reader: _Reader, readings: dict[str, Reading], part: _Part) -> Par
     )
 
 # %% ../../../nbs/engine/io/read.ipynb #10062c43
-def _merge(first: dict[str, Survey], second: dict[str, Survey]) -> dict[str, Survey]:
+def _merge(
+    first: dict[str, TextColumnSummary], second: dict[str, TextColumnSummary]
+) -> dict[str, TextColumnSummary]:
     return first | {name: first[name].then(s) if name in first else s for name, s in second.items()}
 
 
@@ -241,7 +243,7 @@ class Guessing(Streamed):
 
     def _survey(self, statistic: Any, merge: Any) -> list[Any]:
         "Decide the readings. The list has the merged `statistic`, if the first part read alike."
-        reader, surveys, guess, total = self.reader, dict[str, Survey](), None, None
+        reader, surveys, guess, total = self.reader, dict[str, TextColumnSummary](), None, None
         parts = self.begun.pop() if self.begun else reader.parts()
         for k, part in enumerate(progress(parts, "Parts read")):
             surveys = _merge(surveys, reader.surveys(part))
@@ -291,14 +293,21 @@ def _load(reader: _Reader) -> Parts:
         surveys = reduce(_merge, map(reader.surveys, held))
         readings = decide(surveys, reader.context)
         done: list[Any] = [_finished(reader, readings, part) for part in drained]
-        return Streamed(done.__iter__) if reader.compact and len(done) > 1 else Held(_stacked(done))
+        return (
+            Streamed(done.__iter__)
+            if reader.compact and len(done) > 1
+            else InMemory(_stacked(done))
+        )
     if reader.sheet.typed and not reader.sheet.text.intersection(reader.names):
         return Streamed(reader.parts).through(partial(_finished, reader, {}))
     return Guessing(reader, chain(drained, rest))
 
 # %% ../../../nbs/engine/io/read.ipynb #bb93fda9
 def open_frames(
-    source: Any, options: Options, compact: bool = False, modelled: Sequence[Label] | None = None
+    source: Any,
+    options: ReadOptions,
+    compact: bool = False,
+    modelled: Sequence[Label] | None = None,
 ) -> Frames:
     """The table in the file `source`, in parts.
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from ..base.errors import InputError
 from .excel import column_of
-from .options import Opener, Options, Rows, Sheet, held_sheet, readable
+from .options import FileRows, Opener, ReadOptions, Sheet, held_sheet, readable
 
 STATISTICAL = {
     ".dta": "dta",
@@ -27,7 +27,7 @@ STATISTICAL = {
 }
 
 # %% ../../../nbs/engine/io/records.ipynb #dd2ef12a
-def json_sheet(name: str, opener: Opener, options: Options) -> Sheet:
+def json_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
     "The table in the JSON file `name`, whose bytes `opener` opens."
     with readable(name, ValueError), opener() as stream:
         text = stream.read().decode(options.encoding or "utf-8-sig").strip()
@@ -42,7 +42,7 @@ def json_sheet(name: str, opener: Opener, options: Options) -> Sheet:
         raise InputError(f"{name} is not a table. JSON needs an object for each row.")
     keys = dict.fromkeys(key for record in records for key in record)
     columns = {key: column_of([r.get(key) for r in records], key in options.text) for key in keys}
-    return held_sheet(Rows(pa.table(columns)))
+    return held_sheet(FileRows(pa.table(columns)))
 
 # %% ../../../nbs/engine/io/records.ipynb #2bb26788
 def _labelled(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
@@ -53,7 +53,7 @@ def _labelled(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     return column.map(labels).astype(pd.CategoricalDtype(list(states)))
 
 
-def statistical_sheet(suffix: str, name: str, opener: Opener, options: Options) -> Sheet:
+def statistical_sheet(suffix: str, name: str, opener: Opener, options: ReadOptions) -> Sheet:
     "The table in the Stata, SPSS or SAS file `name`, whose format its `suffix` names."
     import pyreadstat
 
@@ -63,10 +63,10 @@ def statistical_sheet(suffix: str, name: str, opener: Opener, options: Options) 
         table, about = read(content, dates_as_pandas_datetime=True, encoding=options.encoding)
     for column, labels in about.variable_value_labels.items():
         table[column] = _labelled(table[column], labels)
-    return held_sheet(Rows(pa.Table.from_pandas(table, preserve_index=False)), typed=True)
+    return held_sheet(FileRows(pa.Table.from_pandas(table, preserve_index=False)), typed=True)
 
 
-def arff_sheet(name: str, opener: Opener, options: Options) -> Sheet:
+def arff_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
     "The table in Weka's file `name`. A nominal attribute keeps the states that it declares."
     from scipy.io import arff
 
@@ -78,4 +78,4 @@ def arff_sheet(name: str, opener: Opener, options: Options) -> Sheet:
         if about[column][0] == "nominal":
             labels = table[column].str.decode("ascii")
             table[column] = labels.astype("category").cat.set_categories(about[column][1])
-    return held_sheet(Rows(pa.Table.from_pandas(table, preserve_index=False)), typed=True)
+    return held_sheet(FileRows(pa.Table.from_pandas(table, preserve_index=False)), typed=True)

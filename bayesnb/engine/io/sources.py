@@ -18,27 +18,27 @@ import pandas as pd
 import pyarrow as pa
 
 from ..base.errors import InputError, check_choice, listing, notice
-from ..data.dataset import Coded, Remote, Source, mapped
+from ..data.dataset import Dataset, Remote, Source, mapped
 from ..data.encoding import Split, all_gaps, split, to_column
 from ..data.nominal import nominal_columns
 from bayesnb.engine.data.partitions import (
+    Distributed,
     Frames,
-    Held,
+    InMemory,
     Parts,
-    Spread,
     converted,
     find_columns,
     loaded_by,
 )
 from bayesnb.engine.data.requests import (
-    Request,
+    ColumnSelection,
     check_kinds,
     code_part,
     request_known,
     request_new,
     splits_of,
 )
-from ..data.schema import Census
+from ..data.schema import ColumnSummary
 from ..data.settling import extended, first_pass, held_census, settle
 from ..data.variables import Label, Labels, Variables, categories, names_of
 from ..data.weights import check_frequencies, counted_rows, weight_sums
@@ -59,7 +59,7 @@ def _in_pandas(data: Any) -> pd.DataFrame:
         return data
     if isinstance(data, pa.Table | pa.RecordBatch):
         return data.to_pandas()
-    if isinstance(data, Coded) and data.weights is None:
+    if isinstance(data, Dataset) and data.weights is None:
         return decode(data)
     records = isinstance(data, list) and data and isinstance(data[0], Mapping)
     if not records and not isinstance(data, Mapping):
@@ -73,14 +73,14 @@ def _in_pandas(data: Any) -> pd.DataFrame:
         raise InputError(f"The data is not a table: {error}. Pass a DataFrame.") from None
 
 
-def _from_polars(lazy: Any, columns: Sequence[Label], names: Sequence[Label]) -> Held:
+def _from_polars(lazy: Any, columns: Sequence[Label], names: Sequence[Label]) -> InMemory:
     polars = sys.modules["polars"]
     chosen = lazy.select(polars.nth(find_columns(columns, names)))  # it takes ^a$ for a pattern
-    return Held(chosen.cast({polars.Categorical: polars.String}).collect().to_pandas())
+    return InMemory(chosen.cast({polars.Categorical: polars.String}).collect().to_pandas())
 
 
-def _spread(collection: Any, names: Sequence[Label]) -> Spread:
-    return Spread(tuple(collection[list(names)].to_delayed()))
+def _spread(collection: Any, names: Sequence[Label]) -> Distributed:
+    return Distributed(tuple(collection[list(names)].to_delayed()))
 
 
 def _masked(gaps: Sequence[Any], only: Sequence[Label] | None, frame: pd.DataFrame) -> pd.DataFrame:
@@ -114,7 +114,7 @@ def as_frames(data: Any, only: Sequence[Label] | None = None, /, **options: Any)
         frames = loaded_by(columns, partial(_from_polars, data.lazy(), columns))
         return converted(frames, mask) if mask else frames
     frame = mask(_in_pandas(data)) if mask else _in_pandas(data)
-    return Frames(tuple(names_of(frame.columns)), lambda names: Held(frame))
+    return Frames(tuple(names_of(frame.columns)), lambda names: InMemory(frame))
 
 # %% ../../../nbs/engine/io/sources.ipynb #3f82e96d
 def _expecting(
@@ -138,7 +138,7 @@ def as_frame(data: Any, known: Variables | None = None, **options: Any) -> pd.Da
     return frames.map(lambda frame: frame)
 
 # %% ../../../nbs/engine/io/sources.ipynb #2843f76c
-def decode(coded: Coded, index: Any = None) -> pd.DataFrame:
+def decode(coded: Dataset, index: Any = None) -> pd.DataFrame:
     "The rows of `coded` with their labels back, as categorical and float columns."
     columns, variables = {}, coded.variables
     if len(variables.continuous) == len(variables) and len(coded) < 2000:  # quicker in one block
@@ -151,7 +151,11 @@ def decode(coded: Coded, index: Any = None) -> pd.DataFrame:
 
 # %% ../../../nbs/engine/io/sources.ipynb #a043e5f3
 def _variables(
-    frames: Frames, request: Request, known: Variables | None, censuses: list[Census], rows: int
+    frames: Frames,
+    request: ColumnSelection,
+    known: Variables | None,
+    censuses: list[ColumnSummary],
+    rows: int,
 ) -> tuple[Variables, dict[Label, str]]:
     "The variables and the columns left out. `known` ones are extended by any `censuses`."
     if known is not None:
@@ -162,7 +166,9 @@ def _variables(
     return settle(frames, request, censuses)
 
 
-def _held_source(frames: Frames, request: Request, known: Variables | None, fixed: bool) -> Coded:
+def _held_source(
+    frames: Frames, request: ColumnSelection, known: Variables | None, fixed: bool
+) -> Dataset:
     frame = frames.head()
     splits = dict(zip(request.names, splits_of(request, frame), strict=True))
     censuses = [] if fixed else [held_census(request, *each) for each in splits.items()]
@@ -173,12 +179,12 @@ def _held_source(frames: Frames, request: Request, known: Variables | None, fixe
     return replace(coded, left_out=left_out)
 
 # %% ../../../nbs/engine/io/sources.ipynb #4cd836a0
-def _gathered(parts: Parts, rows: int) -> Coded:
+def _gathered(parts: Parts, rows: int) -> Dataset:
     "The `rows` rows of all the coded `parts`, in one."
     start = 0
     arrays: list[np.ndarray] = []
 
-    def put(part: Coded) -> Coded:
+    def put(part: Dataset) -> Dataset:
         nonlocal start
         pieces = [*part.columns, *([] if part.weights is None else [part.weights])]
         arrays.extend([] if arrays else [np.empty(rows, piece.dtype) for piece in pieces])
@@ -189,12 +195,16 @@ def _gathered(parts: Parts, rows: int) -> Coded:
 
     last = parts.reduce(put, lambda _, part: part)
     weights = None if last.weights is None else arrays.pop()
-    return Coded(last.variables, tuple(arrays), weights)
+    return Dataset(last.variables, tuple(arrays), weights)
 
 
 def _remote_source(
-    frames: Frames, request: Request, known: Variables | None, fixed: bool, stream: bool | None
-) -> Coded | Remote:
+    frames: Frames,
+    request: ColumnSelection,
+    known: Variables | None,
+    fixed: bool,
+    stream: bool | None,
+) -> Dataset | Remote:
     totals = first_pass(frames, request)
     check_frequencies(request.weights, totals.weights)
     censuses = [] if fixed else totals.censuses
@@ -202,7 +212,7 @@ def _remote_source(
     parts = frames.parts.through(partial(code_part, request.narrowed(variables), variables))
     floats = len(variables.continuous) + (request.weights is not None)
     if stream is False or totals.rows * (len(variables) + 7 * floats) <= KEPT_BYTES:
-        if isinstance(parts, Spread):
+        if isinstance(parts, Distributed):
             parts = parts.kept()
         elif not stream:
             return replace(_gathered(parts, totals.rows), left_out=left_out)
@@ -211,8 +221,12 @@ def _remote_source(
 
 
 def _source(
-    frames: Frames, request: Request, known: Variables | None, fixed: bool, stream: bool | None
-) -> Coded | Remote:
+    frames: Frames,
+    request: ColumnSelection,
+    known: Variables | None,
+    fixed: bool,
+    stream: bool | None,
+) -> Dataset | Remote:
     if frames.remote:
         return _remote_source(frames, request, known, fixed, stream)
     return _held_source(frames, request, known, fixed)
@@ -243,7 +257,7 @@ def as_source(
     check_choice("absent", absent, ["error", "gaps"])
     discrete, continuous, keep = as_list(discrete), as_list(continuous), as_list(keep)
     columns = None if columns is None else as_list(columns)
-    if isinstance(data, Coded | Remote):
+    if isinstance(data, Dataset | Remote):
         return _recoded(data, columns, known, extend, absent)
     frames = _opened(data, known, discrete, options)
     if known is None:
@@ -274,7 +288,7 @@ def opened_table(
     data: Any, known: Variables | None, options: dict[str, Any]
 ) -> tuple[Any, Sequence[Label]]:
     "`data` ready for `as_source` with these `options`, and the names of all its columns."
-    if isinstance(data, Coded | Remote):
+    if isinstance(data, Dataset | Remote):
         return data, data.variables.names
     reading = {name: value for name, value in options.items() if name in READ_OPTIONS}
     frames = _opened(data, known, as_list(options.get("discrete")), reading)
@@ -283,7 +297,7 @@ def opened_table(
 
 def observed(table: Any, names: Sequence[Label]) -> list[Label]:
     "Those of the columns `names` of an `opened_table` that hold any value."
-    if isinstance(table, Coded | Remote):
+    if isinstance(table, Dataset | Remote):
         return [name for name in names if table.gaps[table.variables.index(name)] < table.total]
     censuses = first_pass(table.select(names), request_new(table, names, None, (), (), ())).censuses
     return [name for name, census in zip(names, censuses, strict=True) if census.cases]
@@ -302,7 +316,7 @@ def _opened(
     return open_frames(data, reading, compact=modelled is None, modelled=modelled)
 
 # %% ../../../nbs/engine/io/sources.ipynb #d2fdae51
-def _recode(positions: list[int | None], new: Variables, part: Coded) -> Coded:
+def _recode(positions: list[int | None], new: Variables, part: Dataset) -> Dataset:
     columns, rows = [], pd.RangeIndex(len(part))
     for k, i in enumerate(positions):
         if i is None:
@@ -312,7 +326,7 @@ def _recode(positions: list[int | None], new: Variables, part: Coded) -> Coded:
         else:
             column = Split("declared", part.variables.states[i], part.columns[i])
         columns.append(to_column(column, new, k, rows))
-    return Coded(new, tuple(columns), part.weights)
+    return Dataset(new, tuple(columns), part.weights)
 
 
 def _recoded(
@@ -324,11 +338,13 @@ def _recoded(
     positions: list[Any] = list(map(find, names))
     new = old.select(positions) if known is None else known
     if known is not None and extend:
-        theirs = [Census("declared", None if i is None else old.states[i], 0) for i in positions]
+        theirs = [
+            ColumnSummary("declared", None if i is None else old.states[i], 0) for i in positions
+        ]
         new = extended(known, theirs)
     if new == old:
         return source
-    if isinstance(source, Coded):
+    if isinstance(source, Dataset):
         return mapped(source, partial(_recode, positions, new))
     gaps = np.array([source.total if i is None else source.gaps[i] for i in positions])
     return mapped(source, partial(_recode, positions, new), variables=new, gaps=gaps)
@@ -336,7 +352,7 @@ def _recoded(
 # %% ../../../nbs/engine/io/sources.ipynb #a2f2980b
 def map_coded(
     data: Any,
-    function: Callable[[Coded, pd.DataFrame], Any],
+    function: Callable[[Dataset, pd.DataFrame], Any],
     known: Variables,
     *,
     whole: bool = True,
@@ -362,5 +378,5 @@ def map_coded(
     return needed.map(partial(_answer, request, known, function))
 
 
-def _answer(request: Request, known: Variables, function: Any, frame: pd.DataFrame) -> Any:
+def _answer(request: ColumnSelection, known: Variables, function: Any, frame: pd.DataFrame) -> Any:
     return function(code_part(request, known, frame), frame)

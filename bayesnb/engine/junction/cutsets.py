@@ -13,14 +13,14 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.errors import check_limit
-from ..base.parallel import in_threads, progress
+from ..base.parallel import parallel_map, progress
 from ..data.dataset import GAP
 from .elimination import MAX_CLIQUE_CELLS, MAX_CONDITIONED_CELLS, Order
 from .factors import MAXIMISED
-from .schedule import TOO_WIDE, Job, Plan, narrowed, settle
+from .schedule import TOO_WIDE, EliminationPlan, Job, narrowed, settle
 
 # %% ../../../nbs/engine/junction/cutsets.ipynb #8e85d449
-def _cliques(plan: Plan) -> np.ndarray:
+def _cliques(plan: EliminationPlan) -> np.ndarray:
     "For each bucket of `plan`, which variables its clique holds. Both go by place in the order."
     factors, order = plan.factors, plan.order.variables.tolist()
     place = {v: b for b, v in enumerate(order)}
@@ -38,7 +38,7 @@ def _cliques(plan: Plan) -> np.ndarray:
 _SLICE_CELLS = 2**24  # small enough for a slice on each of a few cores
 
 
-def cutset(plan: Plan) -> tuple[list[int], float]:
+def cutset(plan: EliminationPlan) -> tuple[list[int], float]:
     "The variables to condition on, and the cells of one slice. Too much work is refused."
     what = "or more cells in its cliques"
     check_limit(what, plan.order.cells, MAX_CONDITIONED_CELLS, TOO_WIDE)
@@ -78,7 +78,7 @@ def settle_in_slices(job: Job) -> Job:
     slices = list(itertools.product(*map(range, plan.factors.sizes[cut])))
     wave, total = max(int(MAX_CLIQUE_CELLS // room), 1), -math.inf
     for first in progress(range(0, len(slices), wave), "Conditioning"):
-        for part in in_threads(one, slices[first : first + wave]):
+        for part in parallel_map(one, slices[first : first + wave]):
             log = part.log_probability[0]
             if job.fill and log > total:
                 total, job.states = log, part.states

@@ -18,7 +18,7 @@ import numpy as np
 
 from ..base.parallel import kernel
 from ..graph.dag import Graph
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 
 Scope = tuple[int, ...]
 Scopes = tuple[Scope, ...]
@@ -94,10 +94,10 @@ def extended(factors: Factors, likelihoods: Scopes, questions: Scopes) -> Factor
     return replace(factors, records=records.view(FACTOR), members=members, question_edges=edges)
 
 # %% ../../../nbs/engine/junction/factors.ipynb #e68a55c0
-_flat: WeakKeyDictionary[Tables, tuple[Factors, np.ndarray]] = WeakKeyDictionary()
+_flat: WeakKeyDictionary[CPTs, tuple[Factors, np.ndarray]] = WeakKeyDictionary()
 
 
-def flattened(tables: Tables) -> tuple[Factors, np.ndarray]:
+def flattened(tables: CPTs) -> tuple[Factors, np.ndarray]:
     "The factors of the network `tables`, and all its probabilities end to end."
     if (known := _flat.get(tables)) is None:
         values = np.concatenate([table.ravel() for table in tables.probabilities], dtype=float)

@@ -13,11 +13,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..base.errors import check_count, check_limit
-from ..base.parallel import in_threads, kernel
+from ..base.parallel import kernel, parallel_map
 from ..base.random import stream_key
-from ..data.dataset import GAP, Coded
+from ..data.dataset import GAP, Dataset
 from .factors import flattened, step
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 
 MAX_SAMPLE_CELLS = 2**30
 
@@ -55,7 +55,7 @@ def _blocks(n: int, block: int) -> list[slice]:
     return [slice(first, first + block) for first in range(0, n, block)]
 
 
-def forward_sample(tables: Tables, n: int, seed: Any = 0) -> Coded:
+def forward_sample(tables: CPTs, n: int, seed: Any = 0) -> Dataset:
     "`n` independent cases from the network `tables`."
     n, sizes, factors = check_count("n", n), tables.variables.sizes, flattened(tables)[0]
     instead = "Draw several smaller samples with different seeds."
@@ -71,8 +71,8 @@ def forward_sample(tables: Tables, n: int, seed: Any = 0) -> Coded:
         _draw(factors.records, factors.members, sizes, edges, uniforms, states, scratch)
         part[:] = states
 
-    in_threads(fill, _blocks(n, max(64, 2**17 // len(sizes))), "Sampling")
-    return Coded(tables.variables, tuple(sample))
+    parallel_map(fill, _blocks(n, max(64, 2**17 // len(sizes))), "Sampling")
+    return Dataset(tables.variables, tuple(sample))
 
 # %% ../../../nbs/engine/junction/forward_sampling.ipynb #4094b31d
 @kernel(_nrt=False, no_cfunc_wrapper=True)
@@ -91,11 +91,11 @@ def _add_logs(
                 total[case] += logs[np.uint32(cells[case] + shift)]
 
 # %% ../../../nbs/engine/junction/forward_sampling.ipynb #4513aeed
-_logs: WeakKeyDictionary[Tables, np.ndarray] = WeakKeyDictionary()
+_logs: WeakKeyDictionary[CPTs, np.ndarray] = WeakKeyDictionary()
 
 
 def log_entries(
-    tables: Tables, cases: Coded, nodes: Collection[int], unknown: int | None = None
+    tables: CPTs, cases: Dataset, nodes: Collection[int], unknown: int | None = None
 ) -> np.ndarray:
     """For each case, the sum of log p(state | parents) over `nodes`, whose families have no gaps.
 
@@ -118,5 +118,5 @@ def log_entries(
         totals[:, rows] = sums
 
     if len(records):
-        in_threads(add, _blocks(len(cases), max(2048, 2**18 // (len(sizes) + len(totals)))))
+        parallel_map(add, _blocks(len(cases), max(2048, 2**18 // (len(sizes) + len(totals)))))
     return totals[0] if unknown is None else totals

@@ -14,13 +14,13 @@ from itertools import combinations, pairwise
 import numpy as np
 from scipy.linalg import khatri_rao, lstsq
 
-from ..formula.model_matrix import Design
-from ..numerics.qr import triangle
+from ..formula.model_matrix import ModelMatrixSpec
+from ..numerics.qr import qr_r
 
 _HALF = 0.5 - 1e-9  # so that rounding cannot decide an even split
 
 # %% ../../../nbs/engine/linear_models/balance.ipynb #1e182ed4
-def numeric_columns(design: Design) -> dict[int, str]:
+def numeric_columns(design: ModelMatrixSpec) -> dict[int, str]:
     "The names of the columns that are made of numeric factors alone, by their places."
     labelled = (any(part.text in design.levels for part in b.parts) for b in design.blocks)
     plain = [bool(b.parts) and not any_ for b, any_ in zip(design.blocks, labelled, strict=True)]
@@ -39,7 +39,7 @@ def heaps_of(columns: Mapping[str, np.ndarray], sizes: np.ndarray) -> Counter[tu
 
 
 def continuous_columns(
-    design: Design, heaps: Mapping[tuple[str, float], float], upper: np.ndarray
+    design: ModelMatrixSpec, heaps: Mapping[tuple[str, float], float], upper: np.ndarray
 ) -> list[str]:
     "The numeric columns with no heap of half the cases, whose triangle is `upper`."
     heaped = {name for (name, _), count in heaps.items() if count > _HALF * upper[0, 0] ** 2}
@@ -53,7 +53,7 @@ def _stretch(mean: float, sd: float, value: float, share: float) -> float:
     return float(np.hypot(sd, mean - value) / np.sqrt(1 - share) / sd)
 
 # %% ../../../nbs/engine/linear_models/balance.ipynb #8ee485c5
-def _components(design: Design) -> tuple[dict[tuple[str, ...], np.ndarray], np.ndarray]:
+def _components(design: ModelMatrixSpec) -> tuple[dict[tuple[str, ...], np.ndarray], np.ndarray]:
     "Each component's cells by columns, and the number of each column's product: 0 if it is empty."
     k, cells, numbered = len(design.columns), dict[tuple[str, ...], np.ndarray](), {(): 0}
     products, edges = [], np.cumsum([0, *(block.width for block in design.blocks)])
@@ -84,12 +84,12 @@ def _components(design: Design) -> tuple[dict[tuple[str, ...], np.ndarray], np.n
 def _crossed(cells: np.ndarray, root: np.ndarray, products: np.ndarray) -> np.ndarray:
     "A row for each cell and each row of the `root` of the products' moments that it needs."
     used, small = np.unique(products[cells.any(axis=0)]), np.zeros_like(root)
-    small[: len(used), used] = triangle(root[:, used])
+    small[: len(used), used] = qr_r(root[:, used])
     return khatri_rao(cells, small[: len(used), products])
 
 # %% ../../../nbs/engine/linear_models/balance.ipynb #d20599a8
 def balanced(
-    design: Design, upper: np.ndarray, heaps: Mapping[tuple[str, float], float]
+    design: ModelMatrixSpec, upper: np.ndarray, heaps: Mapping[tuple[str, float], float]
 ) -> np.ndarray:
     """The average row of a balanced table, and under it a root of its columns' covariance.
 
@@ -117,4 +117,4 @@ def balanced(
         explained = lstsq(ridge, numbers, lapack_driver="gelsy")[0]
         numbers = numbers - ridge @ explained
         effects += effects[:, labels] @ explained @ average
-    return np.vstack([root[:1] @ average, triangle(numbers) @ average, effects])
+    return np.vstack([root[:1] @ average, qr_r(numbers) @ average, effects])

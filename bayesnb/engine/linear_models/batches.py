@@ -13,12 +13,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..base.blas import steady_arithmetic
-from ..base.parallel import in_threads, progress, thread_count
+from ..base.blas import single_threaded_blas
+from ..base.parallel import parallel_map, progress, thread_count
 from ..base.random import generator, stream_key
-from ..formula.codings import Block, Part
-from ..formula.model_matrix import Design, Rows, Values
-from ..numerics.qr import merge_triangles, triangle
+from ..formula.codings import ColumnBlock, Part
+from ..formula.model_matrix import ModelMatrix, ModelMatrixSpec, Values
+from ..numerics.qr import merge_triangles, qr_r
 
 T = TypeVar("T")
 LEVELS = 8  # of the sorted factor, in one batch
@@ -29,11 +29,13 @@ class Cut(NamedTuple):
 
     at: slice | np.ndarray
     values: Values
-    blocks: tuple[Block, ...]
+    blocks: tuple[ColumnBlock, ...]
     places: np.ndarray
 
 
-def _narrowed(design: Design, text: str, codes: slice) -> tuple[tuple[Block, ...], np.ndarray]:
+def _narrowed(
+    design: ModelMatrixSpec, text: str, codes: slice
+) -> tuple[tuple[ColumnBlock, ...], np.ndarray]:
     "The blocks and the places of the columns that the levels `codes` of the factor `text` touch."
     blocks, places, start = [], [], 0
     for block in design.blocks:
@@ -45,7 +47,7 @@ def _narrowed(design: Design, text: str, codes: slice) -> tuple[tuple[Block, ...
                 used = used or [0] * bool(names)  # a batch needs at least one column
                 parts[axis] = Part(text, coding[used], [names[i] for i in used])
                 own = own.take(used, axis)
-        blocks.append(Block(block.scale, tuple(parts)))
+        blocks.append(ColumnBlock(block.scale, tuple(parts)))
         places.append(own.ravel(order="F"))
     return tuple(blocks), np.concatenate(places)
 
@@ -62,7 +64,7 @@ def equal_slices(start: int, stop: int, most: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(edges)]
 
 
-def _sorted_cuts(design: Design, values: Values, text: str) -> Iterator[Cut]:
+def _sorted_cuts(design: ModelMatrixSpec, values: Values, text: str) -> Iterator[Cut]:
     order = np.argsort(values.arrays[text], kind="stable")
     values, levels = values[order], range(0, len(design.levels[text]), LEVELS)
     edges = [*values.arrays[text].searchsorted(levels).tolist(), len(values)]
@@ -72,7 +74,7 @@ def _sorted_cuts(design: Design, values: Values, text: str) -> Iterator[Cut]:
             yield Cut(order[at], values[at], blocks, places)
 
 
-def _cuts(design: Design, values: Values, most: int | None) -> list[Cut]:
+def _cuts(design: ModelMatrixSpec, values: Values, most: int | None) -> list[Cut]:
     "Sorted by the factor with most levels, if that spares two thirds of the columns."
     n, k = len(values), len(design.columns)
     if most is None and n * k > 2**17 and design.levels:
@@ -85,28 +87,31 @@ def _cuts(design: Design, values: Values, most: int | None) -> list[Cut]:
 
 # %% ../../../nbs/engine/linear_models/batches.ipynb #086c3734
 def over_batches(
-    design: Design, values: Values, work: Callable[[Rows, Cut], T], most: int | None = None
+    design: ModelMatrixSpec,
+    values: Values,
+    work: Callable[[ModelMatrix, Cut], T],
+    most: int | None = None,
 ) -> Iterator[T]:
     "`work(rows, cut)` of each batch. Given `most`, a batch is that many rows with all the columns."
     cuts = _cuts(design, values, most)
     waves = equal_slices(0, len(cuts), thread_count() * (16 if len(cuts[0].places) < 300 else 1))
     for wave in progress(waves, "Batches of rows") if len(waves) > 1 else waves:
-        with steady_arithmetic():
-            results = in_threads(lambda cut: work(cut.values.rows(cut.blocks), cut), cuts[wave])
+        with single_threaded_blas():
+            results = parallel_map(lambda cut: work(cut.values.rows(cut.blocks), cut), cuts[wave])
         yield from results
 
 
 def by_row(
-    design: Design,
+    design: ModelMatrixSpec,
     values: Values,
-    work: Callable[[Rows, np.ndarray], Iterable[np.ndarray]],
+    work: Callable[[ModelMatrix, np.ndarray], Iterable[np.ndarray]],
     lines: int,
     most: int | None = None,
 ) -> np.ndarray:
     "`work(rows, places)` gives so many `lines` of numbers for a batch; these are for all the rows."
     found = np.empty((lines, len(values)))
 
-    def fill(rows: Rows, cut: Cut) -> None:
+    def fill(rows: ModelMatrix, cut: Cut) -> None:
         for line, part in zip(found, work(rows, cut.places), strict=True):
             line[cut.at] = part
 
@@ -127,12 +132,12 @@ def gathered(triangles: Iterable[tuple[np.ndarray, np.ndarray]], k: int) -> np.n
             waiting.append(np.zeros((len(upper), k + 1)))
             waiting[-1][:, [*places, k]] = upper
             if sum(map(len, waiting)) > 3 * k:
-                yield triangle(np.vstack(waiting))
+                yield qr_r(np.vstack(waiting))
                 waiting.clear()
         if waiting:
-            yield triangle(np.vstack(waiting))
+            yield qr_r(np.vstack(waiting))
 
-    with steady_arithmetic():
+    with single_threaded_blas():
         return reduce(merge_triangles, full())
 
 # %% ../../../nbs/engine/linear_models/batches.ipynb #c6a96c92
@@ -141,7 +146,7 @@ def reuse_memory() -> None:
     np.empty(2**21)
 
 
-@steady_arithmetic()
+@single_threaded_blas()
 def in_batches(
     work: Callable[[slice, np.random.Generator], np.ndarray],
     count: int,
@@ -163,5 +168,5 @@ def in_batches(
     head = batch(0)
     stacked = np.empty((count, *head.shape[1:]), head.dtype)
     stacked[:step] = head
-    in_threads(fill, range(step, count, step), what)
+    parallel_map(fill, range(step, count, step), what)
     return stacked

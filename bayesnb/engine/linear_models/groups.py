@@ -20,7 +20,7 @@ from ..base.errors import InputError, listing
 from ..data.partitions import in_order
 from ..data.variables import Label, Labels
 from ..formula.group_terms import GroupTerm
-from ..formula.model_matrix import Design, read_design
+from ..formula.model_matrix import ModelMatrixSpec, read_design
 
 # %% ../../../nbs/engine/linear_models/groups.ipynb #ee5dad61
 Level = tuple[Label, ...]
@@ -58,7 +58,7 @@ class Grouping:
 
     keys: tuple[str, ...]
     levels: tuple[Level, ...]
-    designs: tuple[Design, ...]
+    designs: tuple[ModelMatrixSpec, ...]
     blocks: tuple[int, ...]
     scaling: np.ndarray
 

@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, check_choice, listing
-from ..data.partitions import Frames, Held, Parts
+from ..data.partitions import Frames, InMemory, Parts
 from ..formula.levels import Columns, Table, columns_of, complete_rows, names_in
-from ..formula.model_matrix import Design, Rows, Values, new_values
+from ..formula.model_matrix import ModelMatrix, ModelMatrixSpec, Values, new_values
 from ..formula.retyping import retyped, text_states
 from ..io.sources import as_frame, as_frames, is_file
 from .batches import by_row
@@ -30,7 +30,7 @@ ATTACHED = "(weights)"
 _COPY_ON_WRITE = not pd.__version__.startswith("2.")
 
 # %% ../../../nbs/engine/linear_models/rows.ipynb #0955adaa
-def frames_for(designs: Sequence[Design], data: Any, **options: Any) -> Frames:
+def frames_for(designs: Sequence[ModelMatrixSpec], data: Any, **options: Any) -> Frames:
     """`data` as `Frames`. A dict or a Series may hold one row.
 
     A file is read with the levels and types that `designs` know, so "NA" or "01" stays a label.
@@ -71,7 +71,9 @@ def with_weights(data: Any, weights: Any, **options: Any) -> tuple[Frames, dict[
     return as_frames(frame.assign(**{ATTACHED: weights})), {"weights": ATTACHED}
 
 
-def like_the_first(design: Design, data: Any, weights: Any = None, **options: Any) -> Frames:
+def like_the_first(
+    design: ModelMatrixSpec, data: Any, weights: Any = None, **options: Any
+) -> Frames:
     "`data` as `Frames`, if it has its weights where the first fit had them."
     frames, extras = with_weights(frames_for([design], data, **options), weights)
     first = design.extras.get("weights")
@@ -86,7 +88,7 @@ def like_the_first(design: Design, data: Any, weights: Any = None, **options: An
     return frames
 
 # %% ../../../nbs/engine/linear_models/rows.ipynb #05594507
-def check_weighted(design: Design, frame: pd.DataFrame) -> str | None:
+def check_weighted(design: ModelMatrixSpec, frame: pd.DataFrame) -> str | None:
     "The text of the fit's weights, if it has any. The new rows `frame` must then have them too."
     text = design.extras.get("weights")
     if text is not None and not set(design.factors[text].columns) <= set(frame.columns):
@@ -107,7 +109,7 @@ def prediction_frame(lines: np.ndarray, index: pd.Index, kind: str) -> pd.DataFr
     return table
 
 
-def new_cases(design: Design, frame: pd.DataFrame, kind: str) -> Values:
+def new_cases(design: ModelMatrixSpec, frame: pd.DataFrame, kind: str) -> Values:
     "The values of the rows to predict, with their weights if this `kind` needs them."
     check_choice("kind", kind, ["observation", "mean"])
     text = check_weighted(design, frame) if kind == "observation" else None
@@ -120,12 +122,12 @@ def new_cases(design: Design, frame: pd.DataFrame, kind: str) -> Values:
     return values
 
 
-def noise_of(rows: Rows, kind: str) -> np.ndarray:
+def noise_of(rows: ModelMatrix, kind: str) -> np.ndarray:
     "The noise of each of the `rows` in a prediction of this `kind`."
     return (kind == "observation") / rows.extras.get("weights", np.ones(len(rows.X)))
 
 # %% ../../../nbs/engine/linear_models/rows.ipynb #41e0e8c8
-def to_predict(designs: Sequence[Design], new: Any, **options: Any) -> Frames:
+def to_predict(designs: Sequence[ModelMatrixSpec], new: Any, **options: Any) -> Frames:
     "`new` as `Frames`, with only the columns that predictions from `designs` read."
     frames, names = frames_for(designs, new, **options), []
     for design in designs:
@@ -134,14 +136,14 @@ def to_predict(designs: Sequence[Design], new: Any, **options: Any) -> Frames:
     return frames.select(names)
 
 
-def to_frame(design: Design, new: Any, **options: Any) -> pd.DataFrame:
+def to_frame(design: ModelMatrixSpec, new: Any, **options: Any) -> pd.DataFrame:
     "The same for one design, in one DataFrame."
     return as_frame(to_predict([design], new, **options))
 
 
 def predictions(
-    design: Design,
-    summarise: Callable[[Rows, np.ndarray], np.ndarray],
+    design: ModelMatrixSpec,
+    summarise: Callable[[ModelMatrix, np.ndarray], np.ndarray],
     kind: str,
     most: int | None,
     frame: pd.DataFrame,
@@ -162,11 +164,11 @@ class View:
     @classmethod
     def of(cls, parts: Parts, lasting: bool = False) -> "View":
         "A view of `parts`, which are `Columns`."
-        if not isinstance(parts, Held):
+        if not isinstance(parts, InMemory):
             return cls((parts,), 0, lasting)
         data, labels = parts.part
         kept = data if _COPY_ON_WRITE else {name: column.copy() for name, column in data.items()}
-        return cls((Held(Columns(kept, labels)),), len(data) * len(labels) + 1000, lasting)
+        return cls((InMemory(Columns(kept, labels)),), len(data) * len(labels) + 1000, lasting)
 
     def __add__(self, other: "View") -> "View":
         cells = self.cells + other.cells
@@ -174,7 +176,7 @@ class View:
         return View(self.sources + other.sources, cells, self.lasting) if kept else View()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        kept = self.lasting and all(isinstance(parts, Held) for parts in self.sources)
+        kept = self.lasting and all(isinstance(parts, InMemory) for parts in self.sources)
         return View, (self.sources, self.cells, True) if kept else ()
 
     def collect(self, function: Callable[[Columns], T], merge: Callable[[T, T], T]) -> T:
@@ -184,13 +186,13 @@ class View:
         return reduce(merge, (parts.reduce(function, merge) for parts in self.sources))
 
 # %% ../../../nbs/engine/linear_models/rows.ipynb #545c745f
-def some_rows(design: Design, view: View, most: int = 3000) -> pd.DataFrame:
+def some_rows(design: ModelMatrixSpec, view: View, most: int = 3000) -> pd.DataFrame:
     "At most `most` of the usable rows in `view`."
     thin = partial(_thinned, design, most)
     return view.collect(thin, lambda first, second: thin(pd.concat([first, second])))
 
 
-def _thinned(design: Design, most: int, table: Table) -> pd.DataFrame:
+def _thinned(design: ModelMatrixSpec, most: int, table: Table) -> pd.DataFrame:
     frame = usable(design, table)
     if len(frame) > most:
         keys = pd.util.hash_pandas_object(frame, index=False).to_numpy()
@@ -198,7 +200,7 @@ def _thinned(design: Design, most: int, table: Table) -> pd.DataFrame:
     return frame
 
 
-def usable(design: Design, table: Table) -> pd.DataFrame:
+def usable(design: ModelMatrixSpec, table: Table) -> pd.DataFrame:
     "The rows of `table` that `design` does not leave out, in the columns that it reads."
     data, index, _ = complete_rows(columns_of(design.reads, table), design.factors.values())
     return pd.DataFrame({name: column.array for name, column in data.items()}, index, copy=False)

@@ -15,9 +15,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ..base.errors import ConvergenceWarning, check_limit, notice
-from ..base.parallel import in_threads, progress
+from ..base.parallel import parallel_map, progress
 from ..base.random import generator
-from .all_subsets import Moments, walk
+from .all_subsets import ModelMoments, walk
 from .model_space import Space
 from .subset_gibbs import Stretch, sweep
 
@@ -42,7 +42,7 @@ class Exploration:
     log_total: float
     sample: np.ndarray
     weights: np.ndarray
-    moments: Moments | None
+    moments: ModelMoments | None
     count: int
 
 # %% ../../../nbs/engine/linear_models/subset_search.ipynb #04fb2c0a
@@ -66,7 +66,7 @@ def priority_sample(
 # %% ../../../nbs/engine/linear_models/subset_search.ipynb #d97d126b
 def _piece(
     space: Space, fixed: int, seed: int | None, floors: np.ndarray, piece: int
-) -> tuple[Moments, np.ndarray]:
+) -> tuple[ModelMoments, np.ndarray]:
     "A piece's moments, and the number, log weight and priority of its models above `floors`."
     moments, logs = walk(space, fixed, piece, averaged=seed is not None)
     priorities = logs
@@ -97,7 +97,7 @@ def enumerate_models(space: Space, listed: int, seed: int | None = None) -> Expl
     starts = [0, *range(first, 2**fixed, wave), 2**fixed]
     for start, stop in progress(pairwise(starts), "Weighing models", total=len(starts) - 1):
         pieces = range(start, stop)
-        for moments, more in in_threads(partial(_piece, space, fixed, seed, floors), pieces):
+        for moments, more in parallel_map(partial(_piece, space, fixed, seed, floors), pieces):
             total, found = moments if total is None else total + moments, np.hstack([found, more])
         best, drawn = _largest(found[1], listed), _largest(found[2], SAMPLED + 1)
         floors[0] = found[1, best].min() if len(best) == listed else -np.inf
@@ -139,7 +139,7 @@ def _run_chains(space: Space, draws: int | None, seed: int) -> list[list[Stretch
     bar = progress(None, "Sampling models", total=draws)
 
     def advance(n: int) -> list[Stretch]:
-        runs = in_threads(lambda c: sweep(space, gram, now[c], n, rngs[c]), range(4))
+        runs = parallel_map(lambda c: sweep(space, gram, now[c], n, rngs[c]), range(4))
         now[:] = [run.models[-1] for run in runs]
         return runs
 

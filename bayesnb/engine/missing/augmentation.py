@@ -13,15 +13,15 @@ from functools import partial
 
 import numpy as np
 
-from ..base.blas import steady_arithmetic
+from ..base.blas import single_threaded_blas
 from ..base.parallel import progress
-from ..data.dataset import Coded, Source, as_cases
+from ..data.dataset import Dataset, Source, as_cases
 from ..data.experiments import Experiments
 from .hot_deck import case_weights
 from ..nodes.dirichlet import Arrays, Report
 from ..nodes.node import Node
 from ..simulation.annealing import Swarm
-from ..simulation.model import Model
+from ..simulation.model import JointModel
 from ..simulation.posterior import NodePosterior
 from ..simulation.rows import completed
 from ..simulation.solving import Effort
@@ -34,7 +34,7 @@ class HeldRows:
 
     def __init__(
         self,
-        model: Model,
+        model: JointModel,
         x: np.ndarray,
         weights: np.ndarray,
         filled: np.ndarray,
@@ -65,7 +65,7 @@ class HeldRows:
         return node.fitted(*self._cases(node, rows), earlier)
 
     def step(
-        self, model: Model, nodes: Nodes, earlier: Sequence, rng: np.random.Generator
+        self, model: JointModel, nodes: Nodes, earlier: Sequence, rng: np.random.Generator
     ) -> list[Node]:
         "The `nodes` after the `earlier` statistics and a new completion under `model`."
         swarm, after = Swarm(model, self.state, self.free, self.uses), list(nodes)
@@ -83,7 +83,7 @@ class HeldRows:
 
 
 def _summaries(
-    model: Model, nodes: Nodes, targets: np.ndarray | None, key: int, part: Coded
+    model: JointModel, nodes: Nodes, targets: np.ndarray | None, key: int, part: Dataset
 ) -> list[np.ndarray]:
     found: list = [0.0] * len(nodes)
     for first in range(0, len(part), 2**15):
@@ -92,7 +92,7 @@ def _summaries(
         informed = model.ancestral(~np.isnan(x)) & (
             True if targets is None else ~targets[rows.columns[-1]].T
         )
-        with steady_arithmetic():
+        with single_threaded_blas():
             x = completed(model, x, Effort(0.5, key + first, 64, 32)) if rows.gappy else x
             more = [
                 node.summarise(x[list(node.family)], weights * informed[i])
@@ -108,7 +108,7 @@ def _added(first: Sequence, second: Sequence) -> list[np.ndarray]:
 
 def _pass(
     data: Source | Experiments,
-    model: Model,
+    model: JointModel,
     nodes: Nodes,
     earlier: Sequence,
     rng: np.random.Generator,
@@ -126,7 +126,7 @@ def _pass(
 # %% ../../../nbs/engine/missing/augmentation.ipynb #7ec9eaad
 def _under_a_draw(
     posterior: NodePosterior, nodes: Nodes, among: Sequence[int], rng: np.random.Generator
-) -> Model:
+) -> JointModel:
     drawn = (node.at(node.draw(1, rng)[0]) if i in among else node for i, node in enumerate(nodes))
     return replace(posterior.model, nodes=tuple(drawn))
 
@@ -145,7 +145,7 @@ def _pooled(nodes: Nodes, sets: Sequence[Arrays]) -> tuple[Node, ...]:
     )
 
 # %% ../../../nbs/engine/missing/augmentation.ipynb #012043a7
-@steady_arithmetic()
+@single_threaded_blas()
 def augmented(
     before: NodePosterior, source: Source, held: HeldRows, whole: bool, rng: np.random.Generator,
     count: int | None = None, experiments: Experiments | None = None,

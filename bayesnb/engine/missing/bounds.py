@@ -13,11 +13,11 @@ from functools import partial
 
 import numpy as np
 
-from ..data.dataset import GAP, Coded, Source, mapped
+from ..data.dataset import GAP, Dataset, Source, mapped
 from ..data.variables import Variables
 from ..graph.dag import padded
 from .expected_counts import weights_of
-from ..nodes.dirichlet import Tally
+from ..nodes.dirichlet import IncompleteCounts
 from ..statistics.counts import set_counts
 
 Family = Sequence[int]  # the parents, then the child
@@ -37,10 +37,12 @@ def _spread(counts: np.ndarray, sizes: Sequence[int]) -> tuple[np.ndarray, np.nd
     return certain, fitting
 
 
-def _tally(certain: np.ndarray, fitting: np.ndarray, gaps: np.ndarray) -> Tally:
+def _tally(certain: np.ndarray, fitting: np.ndarray, gaps: np.ndarray) -> IncompleteCounts:
     "The tally of tables whose last axis is the child, with its gaps in the first place."
     n = certain[..., 1:]
-    return Tally(n, (fitting[..., 1:] - n).clip(0), fitting[..., :1], certain[..., :1], gaps)
+    return IncompleteCounts(
+        n, (fitting[..., 1:] - n).clip(0), fitting[..., :1], certain[..., :1], gaps
+    )
 
 # %% ../../../nbs/engine/missing/bounds.ipynb #0d2773f8
 def _fitting(
@@ -64,7 +66,7 @@ def _fitting(
     return certain, fitting + np.expand_dims(anywhere, axis + 1)
 
 
-def _tallies_of_part(families: Sequence[Family], part: Coded) -> list[Tally]:
+def _tallies_of_part(families: Sequence[Family], part: Dataset) -> list[IncompleteCounts]:
     sizes, weights, found = part.variables.sizes.tolist(), weights_of(part), []
     for *parents, child in families:
         parents = [p for p in parents if sizes[p] > 1]  # a gap in a constant hides nothing
@@ -78,32 +80,34 @@ def _tallies_of_part(families: Sequence[Family], part: Coded) -> list[Tally]:
     return found
 
 
-def added(a: Sequence[Tally], b: Sequence[Tally]) -> list[Tally]:
+def added(a: Sequence[IncompleteCounts], b: Sequence[IncompleteCounts]) -> list[IncompleteCounts]:
     "The tallies of two sets of cases together."
-    return [Tally(*map(np.add, x, y)) for x, y in zip(a, b, strict=True)]
+    return [IncompleteCounts(*map(np.add, x, y)) for x, y in zip(a, b, strict=True)]
 
 
-def tallies(source: Source, families: Sequence[Family]) -> list[Tally]:
+def tallies(source: Source, families: Sequence[Family]) -> list[IncompleteCounts]:
     "The tally of each of `families`, from one pass over `source`."
     return source.reduce(partial(_tallies_of_part, families), added)
 
 # %% ../../../nbs/engine/missing/bounds.ipynb #5e5f5090
-def _gap_as_state(variables: Variables, part: Coded) -> Coded:
+def _gap_as_state(variables: Variables, part: Dataset) -> Dataset:
     columns = zip(part.columns, part.variables.sizes, strict=True)
     shifted = tuple(
         codes + np.int32(1) if size > 1 else np.ones_like(codes) for codes, size in columns
     )
-    return Coded(variables, shifted, part.weights)
+    return Dataset(variables, shifted, part.weights)
 
 
-def tally_batches(source: Source, families: Sequence[Family]) -> Iterator[tuple[list[int], Tally]]:
+def tally_batches(
+    source: Source, families: Sequence[Family]
+) -> Iterator[tuple[list[int], IncompleteCounts]]:
     "Positions among `families`, with their tallies stacked, until all of them are covered."
     sizes = source.variables.sizes.tolist()
     wider = Variables(source.variables.names, tuple(tuple(range(size + 1)) for size in sizes))
     cells = [math.prod(sizes[v] + 1 for v in family) for family in families]
     large = [f for f, count in enumerate(cells) if count > 2**18]
     for f in large:
-        yield [f], Tally(*(table[None] for table in tallies(source, [families[f]])[0]))
+        yield [f], IncompleteCounts(*(table[None] for table in tallies(source, [families[f]])[0]))
     shifted = mapped(source, partial(_gap_as_state, wider), variables=wider)
     small = np.setdiff1d(np.arange(len(families)), large)
     rounds = np.cumsum([cells[f] for f in small]) // 2**22

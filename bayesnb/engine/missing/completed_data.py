@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Coded, Source, mapped
+from ..data.dataset import Dataset, Source, mapped
 from ..graph.dag import Graph
 from bayesnb.engine.missing.expected_counts import (
     MAX_CELLS_WITH_GAPS,
@@ -31,14 +31,14 @@ class Filler:
     "All that learning a graph with gaps needs to know about a kind of network."
 
     fit: Callable[[Graph, Source, Any], Any]  # graph, data with gaps, last model or None → model
-    complete: Callable[[Any, Coded, np.random.Generator], Coded]  # a draw of each row's gaps
+    complete: Callable[[Any, Dataset, np.random.Generator], Dataset]  # a draw of each row's gaps
     make_score: Callable[[Source], FamilyScore]  # for complete data
-    log_probability: Callable[[Any, Coded], np.ndarray]  # of each row, its gaps summed out
-    split: Callable[[Any, Coded], Coded] | None = None  # shares out the rows of great weight
+    log_probability: Callable[[Any, Dataset], np.ndarray]  # of each row, its gaps summed out
+    split: Callable[[Any, Dataset], Dataset] | None = None  # shares out the rows of great weight
     first_score: Callable[[Source], FamilyScore] | None = None  # a rough score that allows gaps
 
 # %% ../../../nbs/engine/missing/completed_data.ipynb #944a8a6e
-def _fill(filler: Filler, model: Any, times: int, key: int, part: Coded) -> Coded:
+def _fill(filler: Filler, model: Any, times: int, key: int, part: Dataset) -> Dataset:
     part = filler.split(model, part) if filler.split else part
     gappy, weights = incomplete(part), weights_of(part)
     wanted = np.where(gappy, np.ceil(weights * times), 1)
@@ -53,7 +53,7 @@ def completed(filler: Filler, model: Any, source: Source, times: int, key: int) 
     return mapped(source, partial(_fill, filler, model, times, key), gaps=0 * source.gaps)
 
 
-def _log_likelihood(filler: Filler, model: Any, part: Coded) -> float:
+def _log_likelihood(filler: Filler, model: Any, part: Dataset) -> float:
     return float((weights_of(part) * filler.log_probability(model, part)).sum())
 
 
@@ -62,7 +62,7 @@ def log_likelihood(filler: Filler, model: Any, source: Source) -> float:
     return source.reduce(partial(_log_likelihood, filler, model), np.add)
 
 # %% ../../../nbs/engine/missing/completed_data.ipynb #4e7b660b
-def _times(factor: float, part: Coded) -> Coded:
+def _times(factor: float, part: Dataset) -> Dataset:
     return replace(part, weights=weights_of(part) * factor)
 
 
@@ -72,7 +72,7 @@ def heavier(source: Source, factor: float) -> Source:
     return mapped(source, partial(_times, factor), **facts)
 
 
-def _at_random(key: int, part: Coded) -> Coded:
+def _at_random(key: int, part: Dataset) -> Dataset:
     return replace(part, weights=part_rng(key, part).standard_gamma(weights_of(part)))
 
 

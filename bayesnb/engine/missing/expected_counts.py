@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_CELLS_WITH_GAPS', 'GATHERED_CELLS', 'Prepared', 'Statistic', 'part_rng', 'weights_of', 'incomplete', 'gathered',
-           'copy_numbers', 'copied', 'filled', 'Cases', 'arranged']
+           'copy_numbers', 'copied', 'filled', 'IncompleteCases', 'arranged']
 
 # %% ../../../nbs/engine/missing/expected_counts.ipynb #61489be0
 import operator
@@ -18,76 +18,78 @@ import numpy as np
 
 from ..base.errors import check_limit
 from ..base.random import stream_key
-from ..data.dataset import GAP, Coded, Source, mapped
+from ..data.dataset import GAP, Dataset, Source, mapped
 from ..data.repeats import distinct_rows, merge_repeats
 from ..data.variables import table_shape
 from ..graph.dag import Graph
 from ..junction.factors import factors_of
-from ..junction.schedule import Job, Plan, plan_for, settle
+from ..junction.schedule import EliminationPlan, Job, plan_for, settle
 from ..junction.tree import propagate
 from .imputation import exact_is_affordable, local_states, needed
-from ..nodes.categorical import Tables
-from ..nodes.dirichlet import Layout, joined
+from ..nodes.categorical import CPTs
+from ..nodes.dirichlet import CellLayout, joined
 from ..statistics.counts import family_counts
 
 MAX_CELLS_WITH_GAPS = 2**21
 GATHERED_CELLS = 2**24
 
 # %% ../../../nbs/engine/missing/expected_counts.ipynb #3610c013
-def _fingerprint(part: Coded) -> int:
+def _fingerprint(part: Dataset) -> int:
     heads = np.array([column[:256] for column in part.columns], dtype=float)
     return zlib.crc32(heads.tobytes(), len(part))
 
 
-def part_rng(key: int, part: Coded) -> np.random.Generator:
+def part_rng(key: int, part: Dataset) -> np.random.Generator:
     "The random numbers for `part` in the pass named `key`."
     return np.random.default_rng([key, _fingerprint(part)])
 
 
-def weights_of(part: Coded) -> np.ndarray:
+def weights_of(part: Dataset) -> np.ndarray:
     "The number of cases that each row stands for."
     return np.ones(len(part)) if part.weights is None else part.weights
 
 
-def incomplete(part: Coded) -> np.ndarray:
+def incomplete(part: Dataset) -> np.ndarray:
     "Which rows have a gap."
     return reduce(operator.or_, map(part.missing, range(len(part.columns))))
 
 # %% ../../../nbs/engine/missing/expected_counts.ipynb #198dc5af
 def gathered(source: Source) -> Source:
     "The distinct rows of `source` in memory, if they are few enough. Otherwise `source` itself."
-    if isinstance(source, Coded):
-        rows: Coded | None = merge_repeats(source)
+    if isinstance(source, Dataset):
+        rows: Dataset | None = merge_repeats(source)
     else:
         rows = distinct_rows(source, list(range(len(source.variables))), GATHERED_CELLS)
     return source if rows is None else rows.take(weights_of(rows) > 0)
 
 # %% ../../../nbs/engine/missing/expected_counts.ipynb #ba89ac13
-def copy_numbers(part: Coded, budget: int = 4096) -> np.ndarray:
+def copy_numbers(part: Dataset, budget: int = 4096) -> np.ndarray:
     "How many copies of each row to fill: one for each case, if that is about `budget` or fewer."
     most = np.inf if part.total <= max(budget, 2 * len(part)) else max(4, budget // len(part))
     return weights_of(part).clip(1, most).astype(np.int64)
 
 
-def copied(part: Coded, copies: np.ndarray, weights: np.ndarray) -> Coded:
+def copied(part: Dataset, copies: np.ndarray, weights: np.ndarray) -> Dataset:
     "Each row of `part` repeated `copies` times, every copy with that row's entry of `weights`."
     columns = tuple(column.repeat(copies) for column in part.columns)
-    return Coded(part.variables, columns, None if (weights == 1).all() else weights.repeat(copies))
+    return Dataset(
+        part.variables, columns, None if (weights == 1).all() else weights.repeat(copies)
+    )
 
 # %% ../../../nbs/engine/missing/expected_counts.ipynb #f361e3c8
 class _Exactly:
     "Answers for `part` under `graph`, by junction trees."
 
-    def __init__(self, graph: Graph, part: Coded) -> None:
+    def __init__(self, graph: Graph, part: Dataset) -> None:
         self.factors, self.part = factors_of(graph, part.variables.sizes), part
         self.codes, self.weights = np.array(part.columns), weights_of(part)
 
     @cached_property
-    def plan(self) -> Plan:
+    def plan(self) -> EliminationPlan:
         return plan_for(self.factors, self.codes)
 
     @cached_property
-    def copies(self) -> tuple[Plan, np.ndarray, np.ndarray, int]:
+    def copies(self) -> tuple[EliminationPlan, np.ndarray, np.ndarray, int]:
         "The plan and weights of the copies, the weights of the rest, and the part's fingerprint."
         w, r = self.weights, copy_numbers(self.part)
         plan = self.plan._replace(codes=self.codes.repeat(r, axis=1))
@@ -110,12 +112,12 @@ class _Exactly:
         return counts
 
 # %% ../../../nbs/engine/missing/expected_counts.ipynb #4a9e0dc5
-def _with_states(part: Coded, states: np.ndarray) -> Coded:
+def _with_states(part: Dataset, states: np.ndarray) -> Dataset:
     columns = zip(states, part.columns, strict=True)
-    return Coded(part.variables, tuple(a.astype(b.dtype) for a, b in columns), part.weights)
+    return Dataset(part.variables, tuple(a.astype(b.dtype) for a, b in columns), part.weights)
 
 
-def filled(tables: Tables, part: Coded, rng: np.random.Generator, exact: bool) -> Coded:
+def filled(tables: CPTs, part: Dataset, rng: np.random.Generator, exact: bool) -> Dataset:
     "`part` with its gaps drawn at random: jointly if `exact`, and otherwise one at a time."
     if exact:
         return _with_states(part, propagate(tables, part, fill="draw", seed=rng).states)
@@ -125,7 +127,7 @@ def filled(tables: Tables, part: Coded, rng: np.random.Generator, exact: bool) -
 class _Roughly:
     "Answers for `part` under `graph`, by filling one cell at a time."
 
-    def __init__(self, graph: Graph, part: Coded) -> None:
+    def __init__(self, graph: Graph, part: Dataset) -> None:
         copies = copy_numbers(part)
         self.graph, self.part = graph, copied(part, copies, weights_of(part) / copies)
         self.needed = needed(graph, np.array(self.part.columns))
@@ -133,7 +135,7 @@ class _Roughly:
 
     def expected(self, theta: np.ndarray, barren: bool, key: int) -> np.ndarray:
         "The counts after one filling, and a last entry for the unknown likelihood."
-        tables = Tables(self.part.variables, self.graph, self.layout.split(theta))
+        tables = CPTs(self.part.variables, self.graph, self.layout.split(theta))
         states = local_states(tables, self.part, part_rng(key, self.part))
         rows = _with_states(self.part, np.where(barren | self.needed, states, GAP))
         return np.append(joined(family_counts(rows, self.graph.parent_ids)), np.nan)
@@ -142,8 +144,8 @@ class _Roughly:
         return self.expected(theta, False, key)[:-1]
 
 
-def _layout(graph: Graph, source: Source) -> Layout:
-    return Layout(table_shape(source.variables, i, p) for i, p in enumerate(graph.parent_ids))
+def _layout(graph: Graph, source: Source) -> CellLayout:
+    return CellLayout(table_shape(source.variables, i, p) for i, p in enumerate(graph.parent_ids))
 
 # %% ../../../nbs/engine/missing/expected_counts.ipynb #449d8231
 Prepared = _Exactly | _Roughly
@@ -158,16 +160,18 @@ def _drawn(thetas: np.ndarray, keys: Sequence[int], part: Prepared) -> np.ndarra
     return np.array([part.drawn(*each) for each in zip(thetas, keys, strict=True)])
 
 
-def _afresh(prepare: Callable[[Coded], Prepared], statistic: Statistic, part: Coded) -> np.ndarray:
+def _afresh(
+    prepare: Callable[[Dataset], Prepared], statistic: Statistic, part: Dataset
+) -> np.ndarray:
     return statistic(prepare(part))
 
 # %% ../../../nbs/engine/missing/expected_counts.ipynb #9ca6aa1c
 @dataclass(frozen=True, eq=False)
-class Cases:
+class IncompleteCases:
     "A source arranged for many passes under one graph. Tables and counts are vectors of cells."
 
     graph: Graph
-    layout: Layout
+    layout: CellLayout
     total: float  # the number of cases
     complete: np.ndarray  # the counts of the rows without a gap
     available: np.ndarray  # each table's counts over the rows without a gap in its family
@@ -177,19 +181,19 @@ class Cases:
     @cached_property
     def work(self) -> float:
         "The cost of a pass, in cells of data, with an allowance for the call and for the tables."
-        rows = len(self.rows) if isinstance(self.rows, Coded) else self.rows.total
+        rows = len(self.rows) if isinstance(self.rows, Dataset) else self.rows.total
         return rows * len(self.graph.nodes) * (1 if self.exact else 4) + self.layout.size + 2000
 
     @cached_property
     def _sum(self) -> Callable[[Statistic], np.ndarray]:
         rows, prepare = self.rows, partial(_Exactly if self.exact else _Roughly, self.graph)
-        if not isinstance(rows, Coded):
+        if not isinstance(rows, Dataset):
             return lambda statistic: rows.reduce(partial(_afresh, prepare, statistic), operator.add)
         held = prepare(rows)
         return lambda statistic: statistic(held)
 
-    def tables(self, theta: np.ndarray) -> Tables:
-        return Tables(self.rows.variables, self.graph, self.layout.split(theta))
+    def tables(self, theta: np.ndarray) -> CPTs:
+        return CPTs(self.rows.variables, self.graph, self.layout.split(theta))
 
     def expected(
         self, theta: np.ndarray, rng: Any = 0, barren: bool = False
@@ -205,18 +209,18 @@ class Cases:
         return np.maximum(self.complete + counts, 0)
 
 # %% ../../../nbs/engine/missing/expected_counts.ipynb #f517d259
-def _with_gaps(part: Coded) -> Coded:
+def _with_gaps(part: Dataset) -> Dataset:
     return part.take(incomplete(part))
 
 
-def _sorted_counts(graph: Graph, part: Coded) -> np.ndarray:
+def _sorted_counts(graph: Graph, part: Dataset) -> np.ndarray:
     "The counts of the complete rows, those of the complete families, and the incomplete cases."
     gappy = incomplete(part)
     whole, broken = (family_counts(part.take(rows), graph.parent_ids) for rows in (~gappy, gappy))
     return np.r_[joined(whole), joined(whole) + joined(broken), weights_of(part)[gappy].sum()]
 
 
-def arranged(graph: Graph, source: Source) -> Cases:
+def arranged(graph: Graph, source: Source) -> IncompleteCases:
     "The cases of `source`, whose variables are the nodes of `graph`, ready for many passes."
     layout = _layout(graph, source)
     instead = "Give the nodes fewer parents, or merge states."
@@ -225,4 +229,4 @@ def arranged(graph: Graph, source: Source) -> Cases:
     rows = gathered(mapped(source, _with_gaps, total=float(sums[-1])))
     complete, available = sums[:-1].reshape(2, -1)
     exact = exact_is_affordable(graph, rows)
-    return Cases(graph, layout, source.total, complete, available, rows, exact)
+    return IncompleteCases(graph, layout, source.total, complete, available, rows, exact)

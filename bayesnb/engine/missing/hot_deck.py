@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from ..data.dataset import Coded, Source, as_cases
+from ..data.dataset import Dataset, Source, as_cases
 from ..nodes.margins import Margin
 from ..structure.correlation_score import correlations, leading_features
 
@@ -19,12 +19,12 @@ MAX_CHOOSING_ROWS = 50_000
 DONORS, PASSES = 5, 3
 
 # %% ../../../nbs/engine/missing/hot_deck.ipynb #80ee5107
-def case_weights(rows: Coded) -> np.ndarray:
+def case_weights(rows: Dataset) -> np.ndarray:
     "The number of cases that each of `rows` stands for."
     return np.ones(len(rows)) if rows.weights is None else rows.weights
 
 
-def _thinned(share: float, part: Coded) -> list[tuple[np.ndarray, np.ndarray]]:
+def _thinned(share: float, part: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
     if share < 1:  # golden-ratio steps are even, and fall in with no period in the rows
         part = part.take(np.arange(len(part)) * 0.6180339887498949 % 1 < share)
     return [(as_cases(part), case_weights(part))]

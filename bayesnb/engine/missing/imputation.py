@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..base.parallel import in_threads, kernel
+from ..base.parallel import kernel, parallel_map
 from ..base.random import stream_key
-from ..data.dataset import GAP, Coded, Source
+from ..data.dataset import GAP, Dataset, Source
 from ..graph.dag import Graph
 from ..junction.factors import Factors, factors_of, flattened
 from ..junction.schedule import plan_for
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 
 LOCAL_SWEEPS = 12
 
@@ -27,7 +27,7 @@ def _cells(factors: Factors, codes: np.ndarray) -> float:
     return plan_for(factors, codes[:, None], barren=True).order.cells
 
 
-def _affordable(factors: Factors, part: Coded) -> bool:
+def _affordable(factors: Factors, part: Dataset) -> bool:
     if not len(part):
         return True
     unknown = np.zeros(len(part))
@@ -93,7 +93,7 @@ def _fill_locally(
                 state[v] = k
 
 # %% ../../../nbs/engine/missing/imputation.ipynb #3049bd93
-def _links(tables: Tables) -> tuple[np.ndarray, ...]:
+def _links(tables: CPTs) -> tuple[np.ndarray, ...]:
     "The network as the arrays that `_fill_locally` reads."
     sizes, graph = tables.variables.sizes, tables.graph
     links = [[(v, 1)] for v in range(len(sizes))]
@@ -115,7 +115,7 @@ def _links(tables: Tables) -> tuple[np.ndarray, ...]:
     )
 
 
-def local_states(tables: Tables, part: Coded, rng: np.random.Generator) -> np.ndarray:
+def local_states(tables: CPTs, part: Dataset, rng: np.random.Generator) -> np.ndarray:
     "The codes of `part`, shaped (variables, rows), with the gaps filled one at a time."
     codes, network, key = np.array(part.columns, np.int32), _links(tables), stream_key(rng)
     states, matter = codes.T.copy(), needed(tables.graph, codes).T.copy()
@@ -127,5 +127,5 @@ def local_states(tables: Tables, part: Coded, rng: np.random.Generator) -> np.nd
         uniforms = np.random.default_rng([key, first]).random(count)
         _fill_locally(states[rows], matter[rows], *network, uniforms)
 
-    in_threads(fill, range(0, len(states), block))
+    parallel_map(fill, range(0, len(states), block))
     return states.T

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from ..base.errors import ConvergenceWarning, InputError, listing, notice
-from ..base.parallel import in_threads
+from ..base.parallel import parallel_map
 from ..numerics.quantiles import equal_tailed
 
 RHAT_AT_MOST = 1.01
@@ -43,7 +43,7 @@ def _each(statistic: Callable[[np.ndarray], np.ndarray], chains: ArrayLike) -> n
     blocks = [flat[i : i + step] for i in range(0, len(flat), step)]
     if not blocks:
         return np.empty(x.shape[2:])
-    values = np.concatenate(in_threads(lambda block: statistic(block.copy()), blocks))
+    values = np.concatenate(parallel_map(lambda block: statistic(block.copy()), blocks))
     return values.reshape(x.shape[2:] + values.shape[1:])[()]
 
 # %% ../../../nbs/engine/montecarlo/diagnostics.ipynb #f9b8444b

@@ -22,7 +22,7 @@ from bayesnb.engine.nodes.stepwise import (
     REQUIRED,
     LinearChild,
     LogLinearChild,
-    Pool,
+    ParentFeatures,
     Residuals,
     Sample,
     Stepwise,
@@ -79,7 +79,7 @@ def _plain(counts: np.ndarray) -> bool:
     return len(counts) <= 2 or len(counts) * (counts.shape[1] - 1) < counts.sum() / 200
 
 
-def _misses_a_parent(sample: Sample, table: Node, pool: Pool, arcs: ArcCosts) -> bool:
+def _misses_a_parent(sample: Sample, table: Node, pool: ParentFeatures, arcs: ArcCosts) -> bool:
     "Whether the residuals of `table` suggest that some further parent would add an effect."
     *parents, child = table.family
     phi, weights = table.margins[-1].as_child, sample.weights[child]
@@ -96,7 +96,9 @@ def _misses_a_parent(sample: Sample, table: Node, pool: Pool, arcs: ArcCosts) ->
     return any(main_effects(pool, np.ones((1, len(rows))), residuals, phi.blocks, costs))
 
 # %% ../../../nbs/engine/nodes/choice.ipynb #5d94f411
-def _regression(sample: Sample, child: int, pool: Pool, arcs: ArcCosts, kind: str) -> Choice:
+def _regression(
+    sample: Sample, child: int, pool: ParentFeatures, arcs: ArcCosts, kind: str
+) -> Choice:
     linear = sample.margins[child].cells is not None and kind != "histogram"
     searches = [Stepwise(sample, child, LinearChild, pool, arcs)] if linear else []
     if not linear or kind == "auto" and sample.weights[child].sum() >= FEWEST_BINNED:
@@ -114,7 +116,12 @@ def _regression(sample: Sample, child: int, pool: Pool, arcs: ArcCosts, kind: st
 
 
 def best_node(
-    sample: Sample, child: int, pool: Pool, arcs: ArcCosts, start: Sequence[int], kind: str = "auto"
+    sample: Sample,
+    child: int,
+    pool: ParentFeatures,
+    arcs: ArcCosts,
+    start: Sequence[int],
+    kind: str = "auto",
 ) -> Choice:
     "The best node of this `kind` with parents from `pool`. A table is tried on `start` too."
     family, found = (*start, child), []

@@ -11,13 +11,13 @@ from typing import Self
 
 import numpy as np
 
-from .linear_gaussian import Linear
-from .node import Distribution, pick
+from .linear_gaussian import CLGParameters
+from .node import CPD, pick
 from .shrunk_table import cell_of
 
 # %% ../../../nbs/engine/nodes/conjugate.ipynb #23627003
 @dataclass(frozen=True, eq=False)
-class Conjugate(Distribution):
+class Conjugate(CPD):
     "A row of `table` for each configuration of the discrete parents, whose `sizes` come first."
 
     sizes: list[int]
@@ -57,7 +57,7 @@ class Conjugate(Distribution):
         )
 
 
-def conjugate_node(network: Linear, i: int, scale: float | None) -> Conjugate:
+def conjugate_node(network: CLGParameters, i: int, scale: float | None) -> Conjugate:
     "Node `i` of `network`."
     discrete, real = network.parents[i]
     sizes = network.variables.sizes[list(discrete)].tolist()

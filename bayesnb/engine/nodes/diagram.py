@@ -17,7 +17,7 @@ import numpy as np
 from ..base.errors import InputError, listing
 from ..data.variables import Label, Variables
 from ..graph.dag import Graph, reachable
-from .categorical import Tables
+from .categorical import CPTs
 
 # %% ../../../nbs/engine/nodes/diagram.ipynb #f5b0fc08
 class Utility(NamedTuple):
@@ -32,7 +32,7 @@ class Utility(NamedTuple):
 class Diagram:
     "A decision network. `decisions` gives each decision the variables with an arc into it."
 
-    tables: Tables
+    tables: CPTs
     decisions: Mapping[int, tuple[int, ...]]
     utilities: tuple[Utility, ...]
 

@@ -15,16 +15,16 @@ import pandas as pd
 from ..base.errors import InputError, listing
 from ..data.variables import Label, Variables
 from ..graph.dag import Graph, arcs_in
-from .categorical import Tables, configurations, one_row, row_order
-from .linear_gaussian import Linear, family_of
+from .categorical import CPTs, configurations, one_row, row_order
+from .linear_gaussian import CLGParameters, family_of
 
 # %% ../../../nbs/engine/nodes/equations.ipynb #96a1a22f
-def terms(network: Linear, i: int) -> list[Label]:
+def terms(network: CLGParameters, i: int) -> list[Label]:
     "The names of the numbers in an equation of node `i`."
     return ["Intercept", *(network.variables.names[p] for p in network.parents[i][1]), "sigma"]
 
 
-def equation_table(network: Linear, i: int) -> pd.DataFrame:
+def equation_table(network: CLGParameters, i: int) -> pd.DataFrame:
     "The equations of the continuous node `i`, by the configuration of its discrete parents."
     rows = network.parameters[i]
     index = configurations(network.variables, network.parents[i][0])
@@ -59,7 +59,7 @@ def _rows(variables: Variables, i: int, discrete: Sequence[int], frame: pd.DataF
     return np.column_stack([values[:, :-1], values[:, -1] ** 2])[order]
 
 # %% ../../../nbs/engine/nodes/equations.ipynb #e0ef3156
-def from_equations(equations: Any, tables: Tables | None = None) -> Linear:
+def from_equations(equations: Any, tables: CPTs | None = None) -> CLGParameters:
     "The network with these `equations`, by name, below the discrete network `tables`."
     if not isinstance(equations, Mapping) or not equations:
         raise InputError("A network needs a dict from its continuous variables to their equations.")
@@ -82,7 +82,7 @@ def from_equations(equations: Any, tables: Tables | None = None) -> Linear:
         arcs += [(parent, name) for parent in discrete + real]
         frame = frame.reindex(columns=["Intercept", *real, "sigma"], fill_value=0.0)
         parameters.append(_rows(variables, len(parameters), [*map(known.index, discrete)], frame))
-    return Linear(variables, Graph(arcs, variables.names), tuple(parameters))
+    return CLGParameters(variables, Graph(arcs, variables.names), tuple(parameters))
 
 # %% ../../../nbs/engine/nodes/equations.ipynb #664e010f
 def _checked(mean: Any, covariance: Any) -> tuple[list[Label], np.ndarray, np.ndarray]:

@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from .cells import Cells
-from .log_linear import Peak, peak
+from .cells import Bins
+from .log_linear import QuadraticMode, peak
 from .margins import Margin
 from .node import Node, configurations_of
 from .terms import Terms, widened_terms
@@ -23,12 +23,12 @@ from .terms import Terms, widened_terms
 class Regression(NamedTuple):
     "The posterior of the `weights` at the estimated `variance`, which has `freedom` degrees."
 
-    weights: Peak
+    weights: QuadraticMode
     variance: float
     freedom: float
 
 
-def scaled(cells: Cells, values: np.ndarray) -> np.ndarray:
+def scaled(cells: Bins, values: np.ndarray) -> np.ndarray:
     "`values` on the scale of the weights."
     return (values - cells.centre) * (2 / cells.scale)
 
@@ -40,7 +40,7 @@ def normal_quadratic(moments: np.ndarray, variance: float) -> np.ndarray:
     return quadratic
 
 
-def regression(moments: np.ndarray, precision: np.ndarray, cells: Cells) -> Regression:
+def regression(moments: np.ndarray, precision: np.ndarray, cells: Bins) -> Regression:
     "The posterior of weights with this prior `precision`. Its evidence is in the child's units."
     n, least = moments[0, 0], max(0.3 * cells.resolution / cells.scale, 1e-6) ** 2
     variance = 1e-3
@@ -64,12 +64,12 @@ def _log_between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return near + np.log(-np.expm1(np.minimum(far - near, -1e-300)))
 
 
-def _limits(cells: Cells, mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _limits(cells: Bins, mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     slack = 0.5 * cells.whole
     return (cells.lower - slack - mean) / sd, (cells.upper + slack - mean) / sd
 
 
-def _log_density(cells: Cells, values: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+def _log_density(cells: Bins, values: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
     z = (values - mean) / sd
     if cells.whole and sd.min() < 5:
         logs = _log_between(z - 0.5 / sd, z + 0.5 / sd)
@@ -84,7 +84,7 @@ def _log_density(cells: Cells, values: np.ndarray, mean: np.ndarray, sd: np.ndar
     return logs
 
 
-def _draw(cells: Cells, mean: np.ndarray, sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _draw(cells: Bins, mean: np.ndarray, sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     z, (low, high) = rng.standard_normal(len(mean)), _limits(cells, mean, sd)
     if (out := (z < low) | (z > high)).any():
         side = np.where(low[out] > -high[out], -1, 1)  # work in the tail that keeps its digits
@@ -126,7 +126,7 @@ class LinearNormal(Node):
         return float(self.parameters[-1] / 2)
 
     @property
-    def cells(self) -> Cells:
+    def cells(self) -> Bins:
         assert self.margins[-1].cells is not None
         return self.margins[-1].cells
 

@@ -14,7 +14,13 @@ import numpy as np
 from ..base.errors import InputError
 from ..data.variables import Variables, table_shape
 from ..graph.dag import Graph
-from .dirichlet import Arrays, Posterior, Tally, complete_tally, joined
+from bayesnb.engine.nodes.dirichlet import (
+    Arrays,
+    DirichletTables,
+    IncompleteCounts,
+    complete_tally,
+    joined,
+)
 from .settings import Setting
 
 # %% ../../../nbs/engine/nodes/reshaping.ipynb #9d220918
@@ -32,7 +38,7 @@ def grown_prior(prior: np.ndarray, old: Sequence[int], new: Sequence[int]) -> np
     return grown
 
 
-def widened(posterior: Posterior, variables: Variables) -> Posterior:
+def widened(posterior: DirichletTables, variables: Variables) -> DirichletTables:
     "`posterior` over `variables`, whose states are the old ones followed by any new ones."
     old = posterior.variables
     if (variables.sizes == old.sizes).all():
@@ -67,7 +73,7 @@ def widened(posterior: Posterior, variables: Variables) -> Posterior:
     tallies, sets = None, posterior.completions
     if posterior.tallies:
         tallies = tuple(
-            Tally(
+            IncompleteCounts(
                 grow(i, t.complete),
                 grow(i, t.child_only, fits=True),
                 grow(i, t.no_child - t.parents_only, False, True) + grow(i, t.parents_only, False),
@@ -83,7 +89,9 @@ def widened(posterior: Posterior, variables: Variables) -> Posterior:
     return replace(grown, tallies=tallies, completions=sets)
 
 # %% ../../../nbs/engine/nodes/reshaping.ipynb #19f6d3d4
-def intervened(posterior: Posterior, graph: Graph, states: Mapping[int, Setting]) -> Posterior:
+def intervened(
+    posterior: DirichletTables, graph: Graph, states: Mapping[int, Setting]
+) -> DirichletTables:
     "`posterior` with node `i` set to `states[i]`. `graph` has no arcs into those nodes."
 
     def cut(tables: Arrays) -> Arrays:

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..base.errors import InputError
-from .cells import Cells, cells_of
+from .cells import Bins, cells_of
 from .margins import Margin
 from .node import Fixed, Imposed, Node, pick
 
@@ -51,7 +51,7 @@ class Randomised(Imposed):
         return 1.0 if self.margins[-1].cells else None
 
     @cached_property
-    def cells(self) -> Cells | None:
+    def cells(self) -> Bins | None:
         "Where a continuous variable now lies, which may be far from where the data had it."
         if self.margins[-1].cells is None:
             return None

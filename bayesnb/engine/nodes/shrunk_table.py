@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from .dirichlet import Layout
+from .dirichlet import CellLayout
 from .margins import Margin
 from .node import Node, pick
 from .reshaping import grown_prior, padded_table
@@ -84,7 +84,7 @@ class Table(Node):
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         counts = np.tile((self.prior + self.statistics).ravel(), (n, 1))
-        return Layout([self.prior.shape]).dirichlet(counts, rng).reshape(n, *self.prior.shape)
+        return CellLayout([self.prior.shape]).dirichlet(counts, rng).reshape(n, *self.prior.shape)
 
     def tabulated(self, parameters: np.ndarray | None = None) -> np.ndarray:
         return self.parameters if parameters is None else parameters

@@ -14,7 +14,7 @@ import numpy as np
 from ..base.errors import InputError, check_limit
 from ..data.variables import Variables
 from ..graph.dag import Graph
-from .categorical import Tables, check_cells
+from .categorical import CPTs, check_cells
 
 MAX_UNROLLED_NODES = 100_000
 
@@ -31,14 +31,14 @@ class Transition(NamedTuple):
 class TimeSlices(NamedTuple):
     "A dynamic network, and the number of `steps` that its author meant it for."
 
-    first: Tables
+    first: CPTs
     repeated: frozenset[int]
     final: frozenset[int]
     transitions: Mapping[int, Transition]
     steps: int
 
 # %% ../../../nbs/engine/nodes/time_slices.ipynb #9aa2a49a
-def unrolled(slices: TimeSlices, steps: int) -> Tables:
+def unrolled(slices: TimeSlices, steps: int) -> CPTs:
     "The network of `steps` slices, in which a repeated X becomes X[0], X[1] and so on."
     first, repeated = slices.first, sorted(slices.repeated)
     once = [(i, 0) for i in range(len(first.variables)) if i not in slices.repeated]
@@ -59,4 +59,4 @@ def unrolled(slices: TimeSlices, steps: int) -> Tables:
         raise InputError("A variable already has the name of another's copy in time. Rename it.")
     variables = Variables(tuple(names), tuple(first.variables.states[i] for i, _ in copies))
     check_cells(variables, graph := Graph.from_parents(names, parents))
-    return Tables(variables, graph, tuple(tables))
+    return CPTs(variables, graph, tuple(tables))

@@ -14,7 +14,7 @@ import scipy
 from scipy.special import betainc, expit, ndtr
 
 from ..base.parallel import progress
-from .distributions import Law, in_pieces
+from .distributions import Frozen, in_pieces
 
 # %% ../../../nbs/engine/numerics/contests.ipynb #3f7b3b0a
 def _betas(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.ndarray:
@@ -49,10 +49,10 @@ def _end(
         return *tails, tails[0] * tails[1] * np.nan_to_num(k_first / (k_first + k_second), nan=0.5)
 
 
-def _narrow_exceeds(narrow: Law, wide: Law) -> Any:
+def _narrow_exceeds(narrow: Frozen, wide: Frozen) -> Any:
     def integrand(u: Any, *args: Any) -> Any:
         cut = len(narrow.args)
-        return Law(wide.name, *args[cut:]).cdf(Law(narrow.name, *args[:cut]).ppf(u))
+        return Frozen(wide.name, *args[cut:]).cdf(Frozen(narrow.name, *args[:cut]).ppf(u))
 
     start, stop, ends = 0.0, 1.0, 0.0
     if {narrow.name, wide.name} <= {"beta", "gamma"}:
@@ -69,7 +69,7 @@ def _narrow_exceeds(narrow: Law, wide: Law) -> Any:
     )
 
 # %% ../../../nbs/engine/numerics/contests.ipynb #586ec46a
-def _chances(first: Law, second: Law) -> np.ndarray:
+def _chances(first: Frozen, second: Frozen) -> np.ndarray:
     "`chance_above` for two laws whose arguments are vectors."
     if first.name == second.name == "norm":
         (mean, sd), (other, spread) = first.args, second.args
@@ -89,15 +89,15 @@ def _chances(first: Law, second: Law) -> np.ndarray:
     return chance
 
 
-def _members(rows: Any, *laws: Law) -> list[Law]:
-    return [Law(law.name, *(arg[rows] for arg in law.args)) for law in laws]
+def _members(rows: Any, *laws: Frozen) -> list[Frozen]:
+    return [Frozen(law.name, *(arg[rows] for arg in law.args)) for law in laws]
 
 
-def chance_above(first: Law, second: Law) -> Any:
+def chance_above(first: Frozen, second: Frozen) -> Any:
     "The probability that `first` exceeds `second`, for each independent pair of a batch."
     args, cut = np.array(np.broadcast_arrays(*first.args, *second.args), float), len(first.args)
     flat, chance = args.reshape(len(args), -1), np.empty(args[0].size)
-    laws = Law(first.name, *flat[:cut]), Law(second.name, *flat[cut:])
+    laws = Frozen(first.name, *flat[:cut]), Frozen(second.name, *flat[cut:])
     for start in progress(range(0, len(chance), 4000), "comparing"):
         rows = slice(start, start + 4000)
         chance[rows] = _chances(*_members(rows, *laws))

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from .distributions import Law
+from .distributions import Frozen
 
 # %% ../../../nbs/engine/numerics/hpd.ipynb #7bac5e52
-def _slope(law: Law, x: Any) -> Any:
+def _slope(law: Frozen, x: Any) -> Any:
     "The derivative of the log density of a Beta, a Gamma or an inverse Gamma."
     shape, scale = law.args[0], law.args[-1]
     if law.name == "beta":
@@ -23,7 +23,9 @@ def _slope(law: Law, x: Any) -> Any:
     return (shape - 1) / x - 1 / scale if law.name == "gamma" else (scale / x - shape - 1) / x
 
 
-def _newton(law: Law, ends: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _newton(
+    law: Frozen, ends: np.ndarray, alpha: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     "Better `ends` (two rows), whether they are now exact, and whether they lie astride a peak."
     log_height, slope = law.logpdf(ends), _slope(law, ends)
     height, tilt = np.exp(log_height), log_height[0] - log_height[1]
@@ -37,15 +39,15 @@ def _newton(law: Law, ends: np.ndarray, alpha: float) -> tuple[np.ndarray, np.nd
     return moved, exact, (slope[0] > 0) & (slope[1] < 0) & np.isfinite(step).all(axis=0)
 
 # %% ../../../nbs/engine/numerics/hpd.ipynb #bce0b345
-Ends = Callable[[Law, Any], tuple[Any, Any]]
+Ends = Callable[[Frozen, Any], tuple[Any, Any]]
 
 
-def _search(ends: Ends, law: Law) -> Any:
+def _search(ends: Ends, law: Frozen) -> Any:
     "The share in [0, 1] at which `ends(law, share)` are equally high, for each law of a batch."
     from scipy.optimize.elementwise import find_root
 
     def tilt(log_odds: Any, *args: Any) -> Any:
-        some = Law(law.name, *args)
+        some = Frozen(law.name, *args)
         lower, upper = np.nan_to_num(some.logpdf(np.array(ends(some, expit(log_odds)))))
         return np.arcsinh(lower.clip(-1e9, 1e9) - upper.clip(-1e9, 1e9))
 
@@ -55,22 +57,24 @@ def _search(ends: Ends, law: Law) -> Any:
     return np.select([~untouched, flat, first >= 0], [expit(found.x), 0.5, 0.0], 1.0)
 
 
-def balance(ends: Ends, law: Law, alpha: float) -> tuple[Any, Any]:
+def balance(ends: Ends, law: Frozen, alpha: float) -> tuple[Any, Any]:
     "Of the intervals `ends(law, share)`, which all leave out `alpha`, the one with level ends."
     if law.name in ("norm", "t"):
         return ends(law, 0.5)
     args = np.array(np.broadcast_arrays(*law.args), dtype=float)
     shape, args = args.shape[1:], args.reshape(len(args), -1)
-    found = np.array(ends(Law(law.name, *args), 0.5))
+    found = np.array(ends(Frozen(law.name, *args), 0.5))
     going, left = np.arange(args.shape[1]), np.ones(args.shape[1], dtype=bool)
     for _ in range(12):
         with np.errstate(all="ignore"):
-            moved, exact, astride = _newton(Law(law.name, *args[:, going]), found[:, going], alpha)
+            moved, exact, astride = _newton(
+                Frozen(law.name, *args[:, going]), found[:, going], alpha
+            )
         found[:, going], left[going] = moved, ~(exact & astride)
         if not len(going := going[astride & ~exact]):
             break
     if left.any():
-        rest = Law(law.name, *args[:, left])
+        rest = Frozen(law.name, *args[:, left])
         found[:, left] = ends(rest, _search(ends, rest))
     return found[0].reshape(shape)[()], found[1].reshape(shape)[()]
 

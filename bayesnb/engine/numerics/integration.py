@@ -15,7 +15,7 @@ import scipy
 from scipy.special import expit, logit, ndtr
 
 from ..base.errors import InputError
-from .distributions import Law
+from .distributions import Frozen
 
 # %% ../../../nbs/engine/numerics/integration.ipynb #725dd88b
 _STRETCH = {"beta": (logit, expit), "gamma": (np.log, np.exp), "invgamma": (np.log, np.exp)}
@@ -33,7 +33,7 @@ def _bell(count: int) -> tuple[np.ndarray, np.ndarray]:
 def nodes(law: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
     "`count` points and weights that stand for a single `law`."
     z, weights = _bell(count)
-    if count > 801 and isinstance(law, Law) and law.name in _STRETCH and law.args[0] >= 1:
+    if count > 801 and isinstance(law, Frozen) and law.name in _STRETCH and law.args[0] >= 1:
         stretch, back = _STRETCH[law.name]
         knots = nodes(law, 801)[0]
         if knots.min() > 0 and (law.name != "beta" or knots[-1] < 1 - 1e-12):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, poch, stdtr, stdtrit
 
-from ..base.parallel import in_threads, kernel
+from ..base.parallel import kernel, parallel_map
 from .quantiles import tails
 
 _CELLS = 4096
@@ -106,7 +106,7 @@ def mixture_quantiles(
         _solve(*flat, distinct, cubics, own, tail, sign, starts, found[j])
 
     if parts[0].size > 2000:
-        in_threads(solve, range(len(q)))
+        parallel_map(solve, range(len(q)))
     else:
         list(map(solve, range(len(q))))
     return found.reshape(len(q), *firsts.shape) + 0.0

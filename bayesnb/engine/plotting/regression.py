@@ -17,10 +17,12 @@ from matplotlib.patches import Patch
 
 from ..base.errors import InputError, check_choice
 from ..base.figures import COLOURS, DATA, GREY, POSTERIOR, canvas, plain
-from ..formula.model_matrix import Design
+from ..formula.model_matrix import ModelMatrixSpec
 
 # %% ../../../nbs/engine/plotting/regression.ipynb #5ccb32be
-def _along(design: Design, frame: pd.DataFrame, x: str) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
+def _along(
+    design: ModelMatrixSpec, frame: pd.DataFrame, x: str
+) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
     "`frame` with other variables made typical, a grid of such rows, and whether `x` is labels."
     labelled = {c for text in design.levels for c in design.factors[text].columns}
     labelled |= {c for c in frame.columns if frame[c].dtype.kind not in "iuf"}
@@ -44,7 +46,7 @@ def _along(design: Design, frame: pd.DataFrame, x: str) -> tuple[pd.DataFrame, p
 
 # %% ../../../nbs/engine/plotting/regression.ipynb #cdd0bf2a
 def draw_fit(
-    design: Design,
+    design: ModelMatrixSpec,
     predict: Callable[..., pd.DataFrame],
     frame: pd.DataFrame,
     x: str | None,

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from bayesnb.engine.simulation.model import (
     IMPOSSIBLE,
-    Model,
+    JointModel,
     Particles,
     Questions,
     Within,
@@ -24,7 +24,7 @@ from bayesnb.engine.simulation.model import (
 EFFECTIVE, MOST_STEPS = 0.3, 300
 
 # %% ../../../nbs/engine/simulation/annealing.ipynb #c822fdee
-def _bound_together(model: Model) -> list[np.ndarray]:
+def _bound_together(model: JointModel) -> list[np.ndarray]:
     "The sets of continuous variables that lines join. One with a range is a set too."
     links, real = np.zeros((len(model.nodes),) * 2, bool), model.variables.sizes == 0
     for factor in model.factors:
@@ -39,7 +39,9 @@ def _bound_together(model: Model) -> list[np.ndarray]:
 class Swarm:
     "Particles `x` for rows whose `free` variables move under the factors that they `uses`."
 
-    def __init__(self, model: Model, x: np.ndarray, free: np.ndarray, uses: np.ndarray) -> None:
+    def __init__(
+        self, model: JointModel, x: np.ndarray, free: np.ndarray, uses: np.ndarray
+    ) -> None:
         self.model, self.x, self.free, self.uses = model, x, free, uses
         self.evidence = uses.copy()
         self.evidence[: len(free)] &= ~free
@@ -144,7 +146,7 @@ def _next_step(logs: np.ndarray, left: np.ndarray) -> np.ndarray:
 
 # %% ../../../nbs/engine/simulation/annealing.ipynb #02fdc52b
 def _errors(
-    model: Model, asked: Questions, x: np.ndarray, weights: np.ndarray, lines: np.ndarray
+    model: JointModel, asked: Questions, x: np.ndarray, weights: np.ndarray, lines: np.ndarray
 ) -> np.ndarray:
     size, places = weights.shape[1], lines + weights.shape[1] * np.arange(len(lines))[:, None]
 
@@ -171,7 +173,7 @@ def state_shares(codes: np.ndarray, weights: np.ndarray, size: int) -> np.ndarra
     return np.bincount(places.ravel(), weights.ravel(), size * len(weights)).reshape(-1, size)
 
 # %% ../../../nbs/engine/simulation/annealing.ipynb #47e3cd9d
-def annealed(model: Model, asked: Questions, size: int, rng: np.random.Generator) -> Particles:
+def annealed(model: JointModel, asked: Questions, size: int, rng: np.random.Generator) -> Particles:
     "The answers to the questions `asked`, from `size` particles each."
     x, count = asked.x[..., None].repeat(size, axis=2), len(asked.rows)
     informed = model.ancestral(~np.isnan(asked.x))  # the other variables are drawn at the end

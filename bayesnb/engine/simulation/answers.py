@@ -12,13 +12,19 @@ from functools import partial
 
 import numpy as np
 
-from ..base.blas import steady_arithmetic
+from ..base.blas import single_threaded_blas
 from ..base.errors import InputError
-from ..base.parallel import in_threads
+from ..base.parallel import parallel_map
 from ..nodes.shrunk_table import cell_of
 from .annealing import Swarm, state_shares
 from .histogram import Histogram
-from .model import Model, Particles, Questions, normalised, questions_in
+from bayesnb.engine.simulation.model import (
+    JointModel,
+    Particles,
+    Questions,
+    normalised,
+    questions_in,
+)
 from bayesnb.engine.simulation.rows import (
     drawn_from,
     likeliest,
@@ -35,13 +41,13 @@ class Impossible(InputError):
     "Evidence that the network rules out."
 
 
-def _least(model: Model, x: np.ndarray, factors: np.ndarray) -> float:
+def _least(model: JointModel, x: np.ndarray, factors: np.ndarray) -> float:
     "The log of the smallest of the marked `factors` in the one particle `x`."
     logs = (model.logs(f, x, np.array([0])).item() for f in np.flatnonzero(factors).tolist())
     return min(logs, default=0.0)
 
 
-def _solved(model: Model, asked: Questions, effort: Effort) -> list[Particles]:
+def _solved(model: JointModel, asked: Questions, effort: Effort) -> list[Particles]:
     found: list[Particles] = []
     solve(
         model,
@@ -58,7 +64,7 @@ def _solved(model: Model, asked: Questions, effort: Effort) -> list[Particles]:
 
 
 def particles_for(
-    model: Model, x: np.ndarray, scopes: Sequence[Scope], effort: Effort
+    model: JointModel, x: np.ndarray, scopes: Sequence[Scope], effort: Effort
 ) -> list[Particles]:
     "For each of `scopes`, weighted completions of the case `x` that hold it."
     x, wanted = model.with_settings(x), np.zeros((len(x), len(scopes)), bool)
@@ -88,7 +94,9 @@ def particles_for(
     return [found.get(k, known) for k in range(len(scopes))]
 
 
-def expectation(model: Model, found: Particles, scope: Scope, weights: np.ndarray) -> np.ndarray:
+def expectation(
+    model: JointModel, found: Particles, scope: Scope, weights: np.ndarray
+) -> np.ndarray:
     "Under each row of `weights`: the probabilities of `scope`, or its mean if it is continuous."
     sizes, values = model.variables.sizes[list(scope)], found.x[list(scope), 0]
     if not sizes[0]:
@@ -96,7 +104,7 @@ def expectation(model: Model, found: Particles, scope: Scope, weights: np.ndarra
     return state_shares(cell_of(sizes.tolist(), values)[None], weights, int(sizes.prod()))
 
 
-def belief(model: Model, found: Particles, scope: Scope) -> np.ndarray | Histogram:
+def belief(model: JointModel, found: Particles, scope: Scope) -> np.ndarray | Histogram:
     "The probabilities of the discrete `scope`, or the histogram of a continuous variable."
     v, weights = scope[0], found.weights[0]
     if (cells := model.cells[v]) is None:
@@ -115,7 +123,7 @@ def belief(model: Model, found: Particles, scope: Scope) -> np.ndarray | Histogr
     return Histogram(*parts, float(2 * found.error[0] * Histogram(*parts).std()))
 
 # %% ../../../nbs/engine/simulation/answers.ipynb #0502b78a
-def sample(model: Model, x: np.ndarray, n: int, effort: Effort) -> np.ndarray:
+def sample(model: JointModel, x: np.ndarray, n: int, effort: Effort) -> np.ndarray:
     "`n` cases from the posterior given the case `x`."
     x, rng = model.with_settings(x), np.random.default_rng(effort.key)
     particles_for(model, x, [()], effort)  # refuses the impossible
@@ -123,7 +131,7 @@ def sample(model: Model, x: np.ndarray, n: int, effort: Effort) -> np.ndarray:
         questions_in(model, x, np.zeros(x.shape, bool))[0],
         x[..., None].repeat(n, axis=2),
     )
-    with steady_arithmetic():
+    with single_threaded_blas():
         for found in _solved(model, asked, effort._replace(least=min(2 * n, 2**17))) if n else ():
             drawn, (*_, free, _, uses) = drawn_from(model, found, n, rng), found.questions
             swarm = Swarm(model, drawn, free, uses)
@@ -137,11 +145,11 @@ def sample(model: Model, x: np.ndarray, n: int, effort: Effort) -> np.ndarray:
                 cases[..., first : first + step], rest, np.random.default_rng([effort.key, first])
             )
 
-        in_threads(fill, range(0, n, step))
+        parallel_map(fill, range(0, n, step))
     return cases[:, 0]
 
 
-def best_states(model: Model, x: np.ndarray, scope: Scope, effort: Effort) -> np.ndarray:
+def best_states(model: JointModel, x: np.ndarray, scope: Scope, effort: Effort) -> np.ndarray:
     """The case `x` with the most probable joint state of the discrete `scope`.
 
     A simulation may never visit the best of very many states, so its favourite is then improved
@@ -168,7 +176,7 @@ def best_states(model: Model, x: np.ndarray, scope: Scope, effort: Effort) -> np
     return x
 
 # %% ../../../nbs/engine/simulation/answers.ipynb #ee83c5f7
-def _thinned(model: Model, found: Particles, rng: np.random.Generator) -> Particles:
+def _thinned(model: JointModel, found: Particles, rng: np.random.Generator) -> Particles:
     if not found.error[0]:
         kept = found.weights[0] > 1e-30
         return found._replace(x=found.x[..., kept], weights=found.weights[:, kept])
@@ -179,7 +187,7 @@ def _thinned(model: Model, found: Particles, rng: np.random.Generator) -> Partic
 
 
 def _log_ratios(
-    model: Model, found: Particles, draws: Mapping[int, np.ndarray], i: int
+    model: JointModel, found: Particles, draws: Mapping[int, np.ndarray], i: int
 ) -> np.ndarray:
     node, drawn = model.nodes[i], draws[i]
     x, step = found.x[list(node.family), 0], max(1, 2**15 // found.x.shape[2])
@@ -190,7 +198,7 @@ def _log_ratios(
 
 
 def answer_draws(
-    model: Model, x: np.ndarray, scopes: Sequence[Scope], effort: Effort, draws: int,
+    model: JointModel, x: np.ndarray, scopes: Sequence[Scope], effort: Effort, draws: int,
     draw: Callable[[int, np.random.Generator, Collection[int]], Mapping[int, np.ndarray]],
 ) -> list[np.ndarray]:  # fmt: skip
     "For each of `scopes`, its `expectation` under each draw of the parameters."
@@ -203,8 +211,8 @@ def answer_draws(
         )
         n = min(draws, max(MOST_DRAWS, 2**20 // found.x.shape[2]))
         drawn = draw(n, rng, used)
-        with steady_arithmetic():
-            ratios = in_threads(partial(_log_ratios, model, found, drawn), used)
+        with single_threaded_blas():
+            ratios = parallel_map(partial(_log_ratios, model, found, drawn), used)
         for k in (k for k, each in enumerate(solved) if each is full):
             bearing = model.ancestral(np.isin(np.arange(len(x)), scopes[k])[:, None] | ~np.isnan(x))
             logs = sum(

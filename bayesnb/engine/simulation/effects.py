@@ -13,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from ..base.blas import steady_arithmetic
+from ..base.blas import single_threaded_blas
 from ..base.errors import InputError
 from ..base.parallel import progress
 from ..graph.dag import reachable
-from ..nodes.dirichlet import Posterior
+from ..nodes.dirichlet import DirichletTables
 from ..nodes.linear_normal import LinearNormal
 from ..nodes.log_linear import LogLinear
 from ..nodes.node import Node
 from ..nodes.shrunk_table import Table
-from .model import Model, normalised
+from .model import JointModel, normalised
 from .posterior import NodePosterior
 
 PARTICLES, WIDE_PRECISION = 1000, 1 / 4
@@ -47,7 +47,7 @@ def unshrunk(posterior: Any) -> Any:
     "`posterior` with wide priors in place of any that were learned from the data."
     if isinstance(posterior, NodePosterior):
         return replace(posterior, nodes=tuple(map(unshrunk_node, posterior.nodes)))
-    if not isinstance(posterior, Posterior) or not posterior.learned:
+    if not isinstance(posterior, DirichletTables) or not posterior.learned:
         return posterior
     sets = None if posterior.completions is None else posterior.completions.clip(0)
     counts = tuple(table.clip(0) for table in posterior.counts)
@@ -63,7 +63,7 @@ class Trial:
     The outcome is variable `y`, or if that is discrete, the entry of `scores` for its state.
     """
 
-    model: Model
+    model: JointModel
     known: np.ndarray
     t: int
     values: Sequence[float]
@@ -121,7 +121,7 @@ class Trial:
     def draws(self, drawn: Mapping[int, np.ndarray], count: int) -> np.ndarray:
         "A row of `means` for each of `count` draws of the parameters. With none `drawn`, one row."
         nodes: list[Any] = list(self.model.nodes)
-        with steady_arithmetic():
+        with single_threaded_blas():
             many = min(max(100 * count, 10 * PARTICLES), 2**17, 2**24 // len(nodes))
             centre, share = self.means(nodes, many)
             if share < 0.002:

@@ -17,9 +17,9 @@ from ..base.errors import check_count, check_level
 from ..base.random import generator
 from ..base.validation import numbers
 from ..data.variables import Label
-from ..nodes.cells import Cells
+from ..nodes.cells import Bins
 from ..numerics.normal_mixtures import plot_density
-from .rows import Spread
+from .rows import RowMixtures
 
 # %% ../../../nbs/engine/simulation/histogram.ipynb #9fb700fd
 @dataclass(frozen=True, eq=False)
@@ -30,12 +30,12 @@ class Histogram:
     values: np.ndarray
     weights: np.ndarray
     widths: np.ndarray
-    cells: Cells
+    cells: Bins
     standard_error: float = 0.0
 
     @cached_property
-    def _spread(self) -> Spread:
-        return Spread(self.values[None], self.weights[None], self.widths[None])
+    def _spread(self) -> RowMixtures:
+        return RowMixtures(self.values[None], self.weights[None], self.widths[None])
 
     @cached_property
     def _steps(self) -> tuple[np.ndarray, np.ndarray]:

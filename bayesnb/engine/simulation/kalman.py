@@ -13,7 +13,7 @@ import numpy as np
 
 from ..nodes.conjugate import Conjugate
 from ..nodes.shrunk_table import cell_of
-from .filtering import Plan
+from .filtering import FilterPlan
 
 # %% ../../../nbs/engine/simulation/kalman.ipynb #05eab3e7
 class NormalStep(NamedTuple):
@@ -24,7 +24,7 @@ class NormalStep(NamedTuple):
     kept: list[int]
 
 
-def kalman_filter(nodes: Sequence[Conjugate], plan: Plan) -> list[NormalStep]:
+def kalman_filter(nodes: Sequence[Conjugate], plan: FilterPlan) -> list[NormalStep]:
     "The belief at each step of `plan`, given the steps up to it."
     steps = [NormalStep(np.empty(0), np.empty((0, 0)), [])]
     for x, p in zip(np.nan_to_num(plan.x.T), plan.which, strict=True):

@@ -18,19 +18,19 @@ from ..base.errors import InputError, check_limit
 from ..base.random import generator
 from ..data.variables import Label, Variables
 from ..graph.dag import Graph
-from ..nodes.categorical import Tables, check_cells
-from ..nodes.cells import Cells
-from ..nodes.dirichlet import MAX_DRAWN_CELLS, Arrays, Report, Tally
-from ..nodes.linear_gaussian import Linear, family_of
+from ..nodes.categorical import CPTs, check_cells
+from ..nodes.cells import Bins
+from ..nodes.dirichlet import MAX_DRAWN_CELLS, Arrays, IncompleteCounts, Report
+from ..nodes.linear_gaussian import CLGParameters, family_of
 from ..nodes.linear_normal import PLAIN, LinearNormal
 from ..nodes.log_linear import LogLinear
 from ..nodes.margins import widened_margin
 from ..nodes.node import Imposed, Node
 from ..nodes.settings import Randomised, Setting, set_node
-from .model import Model
+from .model import JointModel
 
 # %% ../../../nbs/engine/simulation/posterior.ipynb #7d2cab15
-def _cells(node: Node) -> Cells | None:
+def _cells(node: Node) -> Bins | None:
     "The cells of a continuous child. Only a histogram has atoms."
     cells = node.cells if isinstance(node, Randomised) else node.margins[-1].cells
     return (
@@ -62,7 +62,9 @@ class NodePosterior:
     cases: float
     gaps: np.ndarray
     completions: tuple[Arrays, ...] = ()  # for each, the statistics of every node
-    tallies: Mapping[int, Tally] = field(default_factory=dict)  # of the small discrete families
+    tallies: Mapping[int, IncompleteCounts] = field(
+        default_factory=dict
+    )  # of the small discrete families
     report: Report | None = None
     fixed = ()  # an intervention is a kind of node
 
@@ -74,9 +76,9 @@ class NodePosterior:
         )
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> JointModel:
         "The network that predicts one new case."
-        return Model(self.variables, self.graph, self.nodes, tuple(map(_cells, self.nodes)))
+        return JointModel(self.variables, self.graph, self.nodes, tuple(map(_cells, self.nodes)))
 
     @cached_property
     def written_cells(self) -> float:
@@ -105,18 +107,18 @@ class NodePosterior:
         node, sets = self.nodes[i], (each[i] for each in self.completions)
         return [node, *(replace(node, statistics=s) for s in sets if s is not node.statistics)]
 
-    def mean(self) -> Tables:
+    def mean(self) -> CPTs:
         "The nodes of a discrete network as tables."
         check_cells(self.variables, self.graph)
-        return Tables(self.variables, self.graph, tuple(map(self.table, range(len(self.nodes)))))
+        return CPTs(self.variables, self.graph, tuple(map(self.table, range(len(self.nodes)))))
 
-    def linear(self, drawn: Mapping[int, np.ndarray] | None = None) -> Linear:
+    def linear(self, drawn: Mapping[int, np.ndarray] | None = None) -> CLGParameters:
         "The nodes as tables and equations, at their predicting parameters or at those `drawn`."
         written = (
             node.tabulated(drawn[i]) if drawn else self.table(i)
             for i, node in enumerate(self.nodes)
         )
-        return Linear(self.variables, self.graph, tuple(written))
+        return CLGParameters(self.variables, self.graph, tuple(written))
 
     def draw(
         self, n: int, seed: Any = 0, nodes: Collection[int] | None = None

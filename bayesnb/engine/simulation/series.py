@@ -19,8 +19,8 @@ from ..nodes.conjugate import Conjugate
 from ..nodes.linear_normal import LinearNormal
 from ..nodes.shrunk_table import Table
 from bayesnb.engine.simulation.filtering import (
-    Plan,
-    Step,
+    FilterPlan,
+    FilterStep,
     enumerated,
     plan_of,
     sampled,
@@ -28,14 +28,14 @@ from bayesnb.engine.simulation.filtering import (
     windows_at,
 )
 from .kalman import NormalStep, kalman_filter, kalman_smoother
-from .rows import Spread
+from .rows import RowMixtures
 from .window import Window
 
 MAX_SMOOTHED_CELLS = 2**26
 SUMMED_STATES, FEW_PARTICLES, LOOPED_DRAWS = 2**22, 30, 100
 
 # %% ../../../nbs/engine/simulation/series.ipynb #09c428d6
-def _watched(steps: Iterable[Step]) -> Iterator[Step]:
+def _watched(steps: Iterable[FilterStep]) -> Iterator[FilterStep]:
     "The sampled `steps`, with a warning if the weight of any rests on a few particles."
     least = np.inf
     for step in steps:
@@ -53,7 +53,7 @@ def summarised(values: np.ndarray, weights: np.ndarray, size: int, level: float)
     "The probabilities of `size` states; or if there are none, the mean, sd and interval."
     if size:
         return np.bincount(values.astype(np.intp), weights, size)
-    spread = Spread(values[None], weights[None], None)
+    spread = RowMixtures(values[None], weights[None], None)
     return np.concatenate([spread.mean, spread.sd, *spread.interval(level, np.asarray)])
 
 # %% ../../../nbs/engine/simulation/series.ipynb #2b139799
@@ -67,7 +67,9 @@ class Series:
     x: np.ndarray
     ages: np.ndarray
 
-    def beliefs(self, plan: Plan, smooth: bool, n: int, rng: np.random.Generator) -> Iterable[Any]:
+    def beliefs(
+        self, plan: FilterPlan, smooth: bool, n: int, rng: np.random.Generator
+    ) -> Iterable[Any]:
         "The belief at each step of `plan`, from `n` particles if it cannot be exact."
         sizes = self.window.variables.sizes[self.window.variable]
         free = [sizes[pattern.free] for pattern in plan.patterns]

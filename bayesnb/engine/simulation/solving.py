@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.blas import steady_arithmetic
+from ..base.blas import single_threaded_blas
 from ..base.errors import ConvergenceWarning, check_limit, notice
-from ..base.parallel import in_threads
+from ..base.parallel import parallel_map
 from .annealing import annealed
-from .model import Model, Particles, Questions
+from .model import JointModel, Particles, Questions
 from .summing import GRID, summed
 
 MAX_PARTICLE_CELLS = 2**24
@@ -35,7 +35,7 @@ class Effort(NamedTuple):
         return max(self.least, int(0.2 / self.error**2)) if self.error else 0
 
 
-def exact_sizes(model: Model, asked: Questions, effort: Effort) -> tuple[np.ndarray, ...]:
+def exact_sizes(model: JointModel, asked: Questions, effort: Effort) -> tuple[np.ndarray, ...]:
     "For each question: whether to sum it, its joint states, and its continuous variable or -1."
     sizes = model.variables.sizes
     real, states = (
@@ -59,7 +59,7 @@ def _batches(which: np.ndarray, particles: float, width: int) -> Iterator[np.nda
 
 # %% ../../../nbs/engine/simulation/solving.ipynb #86e669a0
 def solve(
-    model: Model, asked: Questions, effort: Effort, take: Callable[[Particles], None]
+    model: JointModel, asked: Questions, effort: Effort, take: Callable[[Particles], None]
 ) -> float:
     "Hand the answer to every question to `take`, in batches, and return the largest error."
     (exact, states, real), width = exact_sizes(model, asked, effort), len(model.nodes)
@@ -85,14 +85,14 @@ def solve(
         if not again.all():
             take(found.take(np.flatnonzero(~again)) if again.any() else found)
 
-    with steady_arithmetic():
-        in_threads(
+    with single_threaded_blas():
+        parallel_map(
             lambda job: take(summed(model, asked.take(job[0]), job[1], job[2], effort.grid)), sums
         )
         while sizes.any():
             alike = np.lexsort(asked.free)  # questions about the same variables share their work
             groups = [(alike[sizes[alike] == size], size) for size in np.unique(sizes[sizes > 0])]
-            in_threads(
+            parallel_map(
                 simulate, [b for group in groups for b in _batches(*group, width)], "Simulating"
             )
     if (worst := float(errors.max(initial=0))) > effort.error:

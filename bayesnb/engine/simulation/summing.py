@@ -8,13 +8,13 @@ __all__ = ['GRID', 'ZOOM', 'ZOOMS', 'summed']
 # %% ../../../nbs/engine/simulation/summing.ipynb #fed25fbf
 import numpy as np
 
-from ..nodes.cells import Cells
-from .model import Model, Particles, Questions, Within, normalised
+from ..nodes.cells import Bins
+from .model import JointModel, Particles, Questions, Within, normalised
 
 GRID, ZOOM, ZOOMS = 96, 48, 8
 
 # %% ../../../nbs/engine/simulation/summing.ipynb #ab1be170
-def _total(model: Model, x: np.ndarray, uses: np.ndarray) -> np.ndarray:
+def _total(model: JointModel, x: np.ndarray, uses: np.ndarray) -> np.ndarray:
     total = np.zeros(x.shape[1:])
     for f in np.flatnonzero(uses.any(axis=1)).tolist():
         cases = np.flatnonzero(uses[f])
@@ -22,7 +22,7 @@ def _total(model: Model, x: np.ndarray, uses: np.ndarray) -> np.ndarray:
     return total
 
 
-def _listed(model: Model, asked: Questions, count: int) -> np.ndarray:
+def _listed(model: JointModel, asked: Questions, count: int) -> np.ndarray:
     "Each question's row with each of the `count` joint states of its free discrete variables."
     x, strides = asked.x[..., None].repeat(count, axis=2), np.ones(len(asked.rows), int)
     for v in np.flatnonzero(asked.free.any(axis=1) * model.variables.sizes)[::-1]:
@@ -32,7 +32,7 @@ def _listed(model: Model, asked: Questions, count: int) -> np.ndarray:
     return x
 
 # %% ../../../nbs/engine/simulation/summing.ipynb #81554f03
-def _first_edges(model: Model, v: int, cells: Cells, grid: int) -> np.ndarray:
+def _first_edges(model: JointModel, v: int, cells: Bins, grid: int) -> np.ndarray:
     parts = np.where(
         cells.atoms | (cells.counts == 0), 1, -(-grid // np.count_nonzero(cells.counts))
     )
@@ -48,7 +48,7 @@ def _first_edges(model: Model, v: int, cells: Cells, grid: int) -> np.ndarray:
     return np.unique(np.floor(edges) + 0.5 if cells.whole else edges)
 
 
-def _zoomed(cells: Cells, edges: np.ndarray, densities: np.ndarray) -> np.ndarray:
+def _zoomed(cells: Bins, edges: np.ndarray, densities: np.ndarray) -> np.ndarray:
     near, rows = densities > densities.max(axis=1, keepdims=True) - 12, np.arange(len(edges))
     first, last = near.argmax(axis=1), near.shape[1] - near[:, ::-1].argmax(axis=1)
     low = np.where(edges < edges[rows, first, None], edges, edges[:, :1]).max(axis=1)
@@ -58,7 +58,7 @@ def _zoomed(cells: Cells, edges: np.ndarray, densities: np.ndarray) -> np.ndarra
 
 
 def _integrated(
-    model: Model, x: np.ndarray, uses: np.ndarray, v: int, grid: int
+    model: JointModel, x: np.ndarray, uses: np.ndarray, v: int, grid: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     "The cases `x` at each point of a grid over variable `v`, their log masses, and the widths."
     cells = model.cells[v]
@@ -77,7 +77,7 @@ def _integrated(
     return spread, logs, widths
 
 # %% ../../../nbs/engine/simulation/summing.ipynb #2f7ae9be
-def summed(model: Model, asked: Questions, count: int, v: int, grid: int = GRID) -> Particles:
+def summed(model: JointModel, asked: Questions, count: int, v: int, grid: int = GRID) -> Particles:
     "The answers to questions with `count` discrete states and the continuous `v`, or -1."
     x, size, widths = _listed(model, asked, count), len(asked.rows), None
     if v < 0:

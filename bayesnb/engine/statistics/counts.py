@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from ..base.parallel import in_threads, loop, thread_count
-from ..data.dataset import Coded, Source
+from ..base.parallel import loop, parallel_map, thread_count
+from ..data.dataset import Dataset, Source
 from ..data.repeats import merge_repeats, often_repeats
 from ..data.variables import table_shape
 from ..graph.dag import padded
@@ -31,7 +31,7 @@ BIT_ROWS = 512  # and so is any table of fewer rows
 THREAD_NANOSECONDS = 2 * 10**6  # less work than this does not repay a thread
 
 # %% ../../../nbs/engine/statistics/counts.ipynb #f0dec707
-def _in_units(coded: Coded) -> tuple[Coded, float, bool]:
+def _in_units(coded: Dataset) -> tuple[Dataset, float, bool]:
     "`coded` with its weights in a unit that makes them whole, the unit, and whether there is one."
     if coded.weights is None:
         return coded, 1.0, True
@@ -40,7 +40,7 @@ def _in_units(coded: Coded) -> tuple[Coded, float, bool]:
             multiples = coded.weights / unit
             whole = np.rint(multiples)
             if (abs(multiples - whole) <= 1e-13 * whole).all():
-                return Coded(coded.variables, coded.columns, whole), unit, True
+                return Dataset(coded.variables, coded.columns, whole), unit, True
     return coded, 1.0, False
 
 
@@ -78,14 +78,14 @@ def _bit_sets(
             packed, having = np.packbits(columns[some] == k, axis=1), sizes[some] > k
             bits.view(np.uint8)[first[some][having] + k, : packed.shape[1]] = packed[having]
 
-    in_threads(pack, range(0, len(sizes), step))
+    parallel_map(pack, range(0, len(sizes), step))
     return first, bits, shifts
 
 # %% ../../../nbs/engine/statistics/counts.ipynb #49851119
 class Counter:
     "Counts the discrete rows `coded`, which have no gaps. `many` prepares for many tables."
 
-    def __init__(self, coded: Coded, many: bool = False, sizes: np.ndarray | None = None) -> None:
+    def __init__(self, coded: Dataset, many: bool = False, sizes: np.ndarray | None = None) -> None:
         coded, self.unit, whole = _in_units(coded)
         coded = merge_repeats(coded) if many and often_repeats(coded) else coded
         self.rows, self.weights, self.total = len(coded), coded.weights, coded.total
@@ -124,7 +124,7 @@ class Counter:
             counts = _count(self, (sets[some], by_bits[some], spans[some], whole), most, room)
             return summary(counts, spans[some], log_q[some], sets[some])
 
-        found = in_threads(work, _pieces(self.rows, nanoseconds))
+        found = parallel_map(work, _pieces(self.rows, nanoseconds))
         return found[0] if len(found) == 1 else np.concatenate(found)
 
     def numbers(self, sets: np.ndarray, whole: bool, summary: Callable[..., Any]) -> np.ndarray:
@@ -149,7 +149,7 @@ class Counter:
             values[served] = summary(np.concatenate(tables), spans, log_q[served], sets[served])
 
         pieces = min(max(thread_count(), len(clusters) // 8), len(clusters))
-        in_threads(work, [clusters[k::pieces] for k in range(pieces)])
+        parallel_map(work, [clusters[k::pieces] for k in range(pieces)])
         if alone.any():
             values[alone] = self.summaries(sets[alone], whole, summary)
         return values
@@ -214,7 +214,7 @@ def _whole_tables(counter: Counter, sets: np.ndarray) -> np.ndarray:
     return tables if counter.unit == 1 else tables * counter.unit
 
 
-def _tables_of_part(sets: np.ndarray, part: Coded) -> np.ndarray:
+def _tables_of_part(sets: np.ndarray, part: Dataset) -> np.ndarray:
     return _whole_tables(Counter(part, many=len(sets) > 8 * len(part.columns)), sets)
 
 
@@ -223,14 +223,14 @@ def set_counts(source: Source, sets: np.ndarray) -> np.ndarray:
     return source.reduce(partial(_tables_of_part, sets), np.add)
 
 # %% ../../../nbs/engine/statistics/counts.ipynb #e7a8bd96
-def _families_of_part(families: list[list[int]], part: Coded) -> list[np.ndarray]:
+def _families_of_part(families: list[list[int]], part: Dataset) -> list[np.ndarray]:
     if len(used := sorted(set(chain(*families)))) < len(part.columns):
         place = {v: i for i, v in enumerate(used)}
         return _families_of_part([[place[v] for v in f] for f in families], part.select(used))
     gappy, states = set(part.gappy), part.variables.sizes.tolist()
     sizes = [size + (v in gappy) for v, size in enumerate(states)]
     shifted = tuple(c + np.int32(1) if v in gappy else c for v, c in enumerate(part.columns))
-    counter = Counter(Coded(part.variables, shifted, part.weights), sizes=np.array(sizes))
+    counter = Counter(Dataset(part.variables, shifted, part.weights), sizes=np.array(sizes))
     cells = [math.prod(map(sizes.__getitem__, family)) for family in families]
     apart = [n > 2**16 and not gappy.isdisjoint(f) for f, n in zip(families, cells, strict=True)]
     sets = padded([[] if alone else f for f, alone in zip(families, apart, strict=True)])

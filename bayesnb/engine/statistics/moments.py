@@ -17,10 +17,10 @@ from typing import Any
 
 import numpy as np
 
-from ..base.blas import steady_arithmetic
+from ..base.blas import single_threaded_blas
 from ..base.errors import InputError
-from ..base.parallel import in_threads, kernel
-from ..data.dataset import GAP, Coded, Source
+from ..base.parallel import kernel, parallel_map
+from ..data.dataset import GAP, Dataset, Source
 
 _BLOCK = 2**18  # numbers
 _ANY_ORDER = {"reassoc", "contract"}  # lets the compiler add several terms at a time
@@ -106,11 +106,11 @@ def moments(x: Any, weights: np.ndarray | None = None) -> Moments:
     return Moments(np.array(count), origin + shift, centred.T @ centred)
 
 
-def _by_product(rows: Coded) -> Moments:
+def _by_product(rows: Dataset) -> Moments:
     return moments(np.array(rows.columns, float).T, rows.weights)
 
 
-def blocks(rows: Coded, cells: int = 0, copies: int = 1) -> list[Coded]:
+def blocks(rows: Dataset, cells: int = 0, copies: int = 1) -> list[Dataset]:
     "`rows` in even blocks, each of which repays a summary of `cells` numbers and fits the cache."
     length = max(max(_BLOCK // copies, 4 * cells) // len(rows.columns), 2048 // copies, 1)
     count = -(-len(rows) // length)
@@ -125,7 +125,7 @@ _quietly: Any = np.errstate(over="ignore", invalid="ignore")(operator.call)
 def sum_over(summary: Callable[..., Any], *arguments: Sequence[Any]) -> Any:
     "The sum of `map(summary, *arguments)`, found on all cores, with few terms held at a time."
     jobs = [partial(summary, *each) for each in zip(*arguments, strict=True)]
-    waves = (in_threads(_quietly, jobs[first : first + 32]) for first in range(0, len(jobs), 32))
+    waves = (parallel_map(_quietly, jobs[first : first + 32]) for first in range(0, len(jobs), 32))
     return reduce(partial(_quietly, operator.add), chain.from_iterable(waves))
 
 # %% ../../../nbs/engine/statistics/moments.ipynb #0219fbbd
@@ -282,18 +282,18 @@ class Seen:
     moments: Moments
 
     @classmethod
-    def of(cls, rows: Coded, discrete: Sequence[int], real: Sequence[int]) -> "Seen":
+    def of(cls, rows: Dataset, discrete: Sequence[int], real: Sequence[int]) -> "Seen":
         "The moments of the columns `real` in each configuration of the columns `discrete`."
         some, states = rows.select([*discrete, *real]), np.empty((1, 0), int)
         if not discrete and len(real) > 32:  # a matrix product is then the quicker
-            with steady_arithmetic():
+            with single_threaded_blas():
                 return cls(states, sum_over(_by_product, blocks(some, len(real) ** 2))[None])
         groups = min(math.prod(rows.variables.sizes[list(discrete)].tolist()), len(rows))
         parts = blocks(some, 8 * groups * len(real) ** 2)
         return sum_over(partial(cls._of_block, len(discrete)), parts)
 
     @classmethod
-    def _of_block(cls, discrete: int, rows: Coded) -> "Seen":
+    def _of_block(cls, discrete: int, rows: Dataset) -> "Seen":
         states, group = np.empty((1, 0), int), None
         if discrete:
             states, group = distinct(np.array(rows.columns[:discrete]).T)
@@ -313,8 +313,8 @@ class Seen:
         return Seen(states, both.pooled(position, len(states)))
 
 # %% ../../../nbs/engine/statistics/moments.ipynb #88589f9d
-def _column_moments(rows: Coded) -> Moments:
-    def of_block(part: Coded) -> Moments:
+def _column_moments(rows: Dataset) -> Moments:
+    def of_block(part: Dataset) -> Moments:
         alone = np.arange(len(part.columns))[:, None]
         return family_moments(np.array(part.columns, float), alone, weights=part.weights)
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..base.errors import InputError, LimitError, listing
 from ..base.parallel import loop
-from ..data.dataset import Coded, Source
+from ..data.dataset import Dataset, Source
 from ..data.repeats import distinct_rows
 from ..statistics.counts import Counter, set_counts
 
@@ -120,14 +120,14 @@ class SearchedRows:
         n = len(self.source.variables)
         if len(sets) > 2 * n and not self.searching:
             self.searching, self._counter = True, None
-            if not isinstance(self.source, Coded):
+            if not isinstance(self.source, Dataset):
                 gathered = distinct_rows(self.source, list(range(n)), GATHERED_CELLS)
                 self.source = gathered or self.source
 
     def counter(self, sets: np.ndarray) -> Counter | None:
         "What will count `sets`, or None if the rows stay in partitions."
         self.expect(sets)
-        if self._counter is None and isinstance(self.source, Coded):
+        if self._counter is None and isinstance(self.source, Dataset):
             self._counter = Counter(self.source, many=self.searching)
         return self._counter
 

@@ -14,11 +14,11 @@ from ..base.errors import check_count
 from ..base.random import stream_key
 from ..data.variables import Variables, table_shape
 from ..graph.dag import Graph
-from ..nodes.categorical import Tables
+from ..nodes.categorical import CPTs
 from ..nodes.diagram import Diagram, Utility
 
 # %% ../../../nbs/engine/structure/random_networks.ipynb #ea3aae0d
-def random_tables(size: int, parents: int, states: int, seed: Any) -> Tables:
+def random_tables(size: int, parents: int, states: int, seed: Any) -> CPTs:
     "A network of `size` variables, each with `states` states and 1 to `parents` parents if it can."
     size, parents = check_count("size", size, 1), check_count("parents", parents, 1)
     labels = tuple(f"s{k}" for k in range(check_count("states", states, 2)))
@@ -28,7 +28,7 @@ def random_tables(size: int, parents: int, states: int, seed: Any) -> Tables:
     chosen = {v: rng.permutation(order[:i])[: counts[i]].tolist() for i, v in enumerate(order)}
     graph = Graph.from_parents(variables.names, [sorted(chosen[v]) for v in range(size)])
     shapes = [table_shape(variables, v, own) for v, own in enumerate(graph.parent_ids)]
-    return Tables(variables, graph, tuple(rng.dirichlet([0.5] * c, q) for q, c in shapes))
+    return CPTs(variables, graph, tuple(rng.dirichlet([0.5] * c, q) for q, c in shapes))
 
 # %% ../../../nbs/engine/structure/random_networks.ipynb #1b96a65f
 def random_diagram(size: int, decisions: int, utilities: int, seed: Any) -> Diagram:
@@ -52,4 +52,4 @@ def random_diagram(size: int, decisions: int, utilities: int, seed: Any) -> Diag
     for j in range(utilities):
         own = sorted({chosen[-1 - j % decisions], *rng.choice(size, 2).tolist()})
         worth.append(Utility(f"U{j + 1}", tuple(own), rng.uniform(-50, 100, sizes[own].prod())))
-    return Diagram(Tables(variables, graph, tuple(tables)), knows, tuple(worth))
+    return Diagram(CPTs(variables, graph, tuple(tables)), knows, tuple(worth))

@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..base.blas import steady_arithmetic
-from ..base.parallel import in_threads
+from ..base.blas import single_threaded_blas
+from ..base.parallel import parallel_map
 from ..graph.dag import Graph
 from ..nodes.choice import Choice, best_node
 from ..nodes.margins import MANY_STATES
@@ -56,5 +56,5 @@ def refined(
         arcs, start = ArcCosts(costs[:, child].copy(), sizes), sorted(graph.parent_ids[child])
         return best_node(sample, child, pool.before(child), arcs, start, kinds.get(child, "auto"))
 
-    with steady_arithmetic():
-        return in_threads(choose, range(len(graph.nodes)), "Choosing nodes")
+    with single_threaded_blas():
+        return parallel_map(choose, range(len(graph.nodes)), "Choosing nodes")

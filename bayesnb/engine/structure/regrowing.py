@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.parallel import inner, loop
-from .candidates import Pool
+from .candidates import FamilyPool
 from .constraints import Constraints
 from .linear_scores import LinearForm, linear_form, linear_neighbours
 from .neighbours import neighbour_scores, ranked, scored
@@ -202,7 +202,7 @@ def _direct(score: FamilyScore, constraints: Constraints) -> Direct | None:
 class Explored:
     "What a search has learned about families, beginning with those of `pool`."
 
-    def __init__(self, pool: Pool, constraints: Constraints) -> None:
+    def __init__(self, pool: FamilyPool, constraints: Constraints) -> None:
         self.pool, self.constraints, self.n = pool, constraints, len(pool.score.variables)
         self.direct = _direct(pool.score, constraints)
         self.forget()

@@ -15,7 +15,7 @@ from itertools import combinations
 import numpy as np
 
 from ..base.parallel import kernel, loop
-from ..data.dataset import Coded, Source
+from ..data.dataset import Dataset, Source
 from ..data.repeats import distinct_rows, row_groups
 from ..data.variables import MAX_TABLE_CELLS
 from ..nodes.shrunk_table import ROW_PRECISIONS, prior_means, table_evidence
@@ -131,7 +131,7 @@ class TableScore:
 
     @property
     def remote(self) -> bool:
-        return not isinstance(self.rows.source, Coded)
+        return not isinstance(self.rows.source, Dataset)
 
     def __call__(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
         return self._memory.scores(children, parents, self._scores)

@@ -17,6 +17,7 @@ LAYERS = [
     *(f"bayesnb.engine.{name}" for name in ENGINE.split()),
     *(f"bayesnb.{name}" for name in CHAPTERS.split()),
     *(f"bayesnb.api.{name}" for name in API.split()),
+    "bayesnb",
 ]
 
 

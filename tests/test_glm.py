@@ -14,11 +14,11 @@ from scipy import stats
 from scipy.special import expit, log_softmax
 
 import bayesnb as bn
+from bayesnb.api.regression.glm_posterior import Passes, find_mode
+from bayesnb.engine.families.counts import NegativeBinomial, Poisson
 from bayesnb.engine.io.sources import as_frames
 from bayesnb.engine.linear_models.response import Outcomes
 from bayesnb.engine.montecarlo.pareto import smooth_weights
-from bayesnb.regression.families import NegativeBinomial, Poisson
-from bayesnb.regression.glm_posterior import Passes, find_mode
 
 FAMILIES = ["binomial", "poisson", "negative_binomial", "gamma", "gaussian"]
 SEPARATED = pd.DataFrame({"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]})

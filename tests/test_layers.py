@@ -9,8 +9,8 @@ from importlib.util import resolve_name
 import bayesnb as bn
 from publish import NBS, ROOT
 
-ENGINE = """base numerics conjugate montecarlo data io formula linear_models graph statistics nodes
-junction simulation structure missing clg formats plotting"""
+ENGINE = """base numerics conjugate montecarlo data io formula linear_models families graph
+statistics nodes junction simulation structure missing clg formats plotting"""
 CHAPTERS = "paradigm inference regression networks gaussian"
 API = "distributions approximate regression networks app"
 LAYERS = [

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import expit
 
 import bayesnb as bn
-from bayesnb.regression import multilevel_sampling
+from bayesnb.api.regression import multilevel
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::bayesnb.Notice")
 ROUNDS = int(os.environ.get("BAYESNB_CALIBRATIONS", 20))
@@ -140,10 +140,8 @@ def test_the_truth_ranks_uniformly_among_the_draws(case, monkeypatch):
     """The parameters, one group's effect, and the log likelihood are ranked."""
     (family, terms, law), rng, ranks = CALIBRATED[case], np.random.default_rng(0), []
     if "blocks" in case:  # as if the two factors were too large for one block
-        block = multilevel_sampling._block
-        monkeypatch.setattr(
-            multilevel_sampling, "_block", lambda j, g, *b: None if b else block(j, g)
-        )
+        block = multilevel._block
+        monkeypatch.setattr(multilevel, "_block", lambda j, g, *b: None if b else block(j, g))
     rows = pd.DataFrame({"g": np.arange(24) // 4, "h": np.arange(24) % 4, "x": [-1, 1, 1, -1] * 6})
     noisy = family in ("gaussian", "gamma")
     priors = {"prior_sd": 1, "group_prior": SPREAD, "dispersion_prior": SPREAD if noisy else None}

@@ -17,12 +17,11 @@ import pandas as pd
 from ...engine.base.errors import InputError, check_choice, check_limit, listing
 from ...engine.base.random import generator
 from ...engine.data.variables import Labels
+from ...engine.families.family import Family
 from ...engine.formula.levels import names_in
 from ...engine.linear_models.batches import in_batches
 from ...engine.linear_models.draws import ParameterDraws
 from ...engine.linear_models.response import Reader, RegressionCases
-from ...regression.families import Family
-from ...regression.glm_checks import on_scale
 
 MAX_SETTINGS = 2_000
 Average = Callable[[RegressionCases, np.ndarray], np.ndarray]
@@ -128,7 +127,7 @@ def mean_response(
     "The mean response, averaged over `cases` with these `shares`, for each of `draws`."
 
     def work(some: slice, rng: np.random.Generator) -> np.ndarray:
-        return on_scale(family, draws[some].eta(cases, rng), draws.phi[some], "mean") @ shares
+        return family.on_scale(draws[some].eta(cases, rng), draws.phi[some], "mean") @ shares
 
     return in_batches(work, len(draws), len(cases), generator(key), "Averaging")
 

@@ -16,8 +16,10 @@ import pandas as pd
 
 from ..approximate.results import Drawn, as_inference_data
 from . import checks, effects
+from .glm_posterior import check_room
 from ...engine.base.errors import InputError, check_choice, check_level, listing, notice
 from ...engine.base.random import generator, stream_key
+from ...engine.families.family import Family
 from ...engine.formula.hypotheses import read_claim, read_contrasts
 from ...engine.formula.model_matrix import ModelMatrixSpec, parts_with
 from ...engine.io.sources import as_frame
@@ -25,9 +27,6 @@ from ...engine.linear_models.draws import MAX_SIMULATED, ParameterDraws
 from ...engine.linear_models.response import Reader, RegressionCases
 from ...engine.linear_models.rows import View, frames_for, like_the_first, some_rows, usable
 from ...engine.numerics.summaries import Loo, summarise_draws
-from ...regression.families import Family
-from ...regression.glm_checks import predictive_check
-from ...regression.glm_posterior import check_room
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -219,7 +218,7 @@ class Fit(Drawn):
         """
         cases, some = checks.one_to_a_row(self._cases(data)), self.parameters.spread_out(draws)
         measures = checks.statistics_of(self.reader, cases, statistics)
-        return predictive_check(self.family, some, cases, measures, level, generator(seed))
+        return checks.predictive_check(self.family, some, cases, measures, level, generator(seed))
 
     def plot_check(self, ax: "Axes | None" = None, seed: Any = 0, data: Any = None) -> "Figure":
         "A figure of the data beside simulations: calibration if 0/1, otherwise the distribution."

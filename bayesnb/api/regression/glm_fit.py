@@ -20,7 +20,18 @@ from scipy.special import logsumexp
 
 from ..approximate.results import Approximation, Chains, Laplace
 from . import glm_predictions
+from .checks import leave_one_out, pointwise
 from .fit import Fit
+from bayesnb.api.regression.glm_posterior import (
+    MAX_HELD_CELLS,
+    GLMModel,
+    Passes,
+    check_room,
+    held_blocks,
+    held_cells,
+    make_model,
+)
+from .glm_prior import Prior, reconciled
 from bayesnb.api.regression.glm_solvers import (
     Effects,
     Method,
@@ -35,6 +46,7 @@ from ...engine.base.errors import ConvergenceWarning, InputError, check_count
 from ...engine.base.parallel import progress
 from ...engine.base.random import generator
 from ...engine.data.partitions import Frames, Streamed
+from ...engine.families.family import Family
 from ...engine.formula.model_matrix import ModelMatrixSpec, noting, parts_with
 from ...engine.linear_models.draws import ParameterDraws
 from ...engine.linear_models.response import Reader, extended
@@ -44,18 +56,6 @@ from ...engine.linear_models.variances import covariance_root
 from ...engine.montecarlo.pareto import K_AT_MOST, judged_loo
 from ...engine.numerics.qr import qr_r
 from ...engine.numerics.summaries import Loo
-from ...regression.families import Family
-from ...regression.glm_checks import leave_one_out, pointwise
-from bayesnb.regression.glm_posterior import (
-    MAX_HELD_CELLS,
-    GLMModel,
-    Passes,
-    check_room,
-    held_blocks,
-    held_cells,
-    make_model,
-)
-from ...regression.glm_priors import Prior, reconciled
 from ...regression.montecarlo import Estimate
 
 # %% ../../../nbs/api/regression/glm_fit.ipynb #001c57d7

@@ -17,13 +17,12 @@ from ..approximate.results import normal_nodes
 from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, check_choice, check_count, listing
 from ...engine.base.parallel import progress
+from ...engine.families.family import Family
 from ...engine.linear_models.batches import in_batches
 from ...engine.linear_models.draws import ParameterDraws
 from ...engine.linear_models.response import Reader, RegressionCases, slices
 from ...engine.linear_models.rows import check_weighted, prediction_frame
-from ...engine.numerics.quantiles import tails
-from ...regression.families import Family
-from ...regression.glm_checks import on_scale, predictive_summary
+from ...engine.numerics.quantiles import equal_tailed, tails
 from ...regression.quadrature import LocationScale
 
 # %% ../../../nbs/api/regression/glm_predictions.ipynb #f6c9c3f8
@@ -93,6 +92,26 @@ def _by_normal(
     return np.array([mean, np.sqrt(weights @ np.square(mu, out=mu)), *family.mean(ends)]).T
 
 
+def _predictive_summary(
+    family: Family,
+    eta: np.ndarray,
+    phi: np.ndarray,
+    trials: np.ndarray,
+    kind: str,
+    level: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    "Mean, sd and interval, a row for each case, from `eta` and `phi` with a row for each draw."
+    if kind == "observation":
+        means, variances = family.moments(mu := family.mean(eta), phi, trials)
+        mean, variance = means.mean(axis=0), means.var(axis=0) + variances.mean(axis=0)
+        values = family.simulate(rng, mu, phi, trials)
+    else:
+        values = family.on_scale(eta, phi, kind)
+        mean, variance = values.mean(axis=0), values.var(axis=0)
+    return np.array([mean, np.sqrt(variance), *equal_tailed(values, level, drawn=True)]).T
+
+
 def _by_draws(
     draws: ParameterDraws,
     asked: PredictionRequest,
@@ -103,7 +122,7 @@ def _by_draws(
 ) -> np.ndarray:
     eta, trials = draws.eta(some := cases[rows], rng), cases.seen.trials[rows]
     _check_overflow(asked, eta, some.rows.index)
-    return predictive_summary(asked.reader.family, eta, draws.phi, trials, asked.kind, level, rng)
+    return _predictive_summary(asked.reader.family, eta, draws.phi, trials, asked.kind, level, rng)
 
 # %% ../../../nbs/api/regression/glm_predictions.ipynb #5c61e434
 def _labels(asked: PredictionRequest, index: pd.Index) -> pd.Index:
@@ -153,6 +172,6 @@ def predict_draws(
         _check_overflow(asked, eta, frame.index)
         if asked.kind == "observation":
             return family.simulate(rng, family.mean(eta), phi, cases.seen.trials)
-        return np.moveaxis(on_scale(family, eta, phi, asked.kind), -1, 1)
+        return np.moveaxis(family.on_scale(eta, phi, asked.kind), -1, 1)
 
     return in_batches(drawn, len(draws), len(frame), rng, "Predicting")

@@ -14,17 +14,17 @@ from typing import NoReturn
 import numpy as np
 
 from ..approximate.results import Approximation, Chains, Laplace, weighted_points
+from .glm_blocks import cut
+from .glm_posterior import GLMModel, Passes, Target, find_mode
+from .glm_sampling import collapse, collapses, pose, sample
 from ...engine.base.errors import InputError, check_choice, check_limit
 from ...engine.base.random import generator, stream_key
+from ...engine.families.family import Family
 from ...engine.linear_models.response import RegressionCases
 from ...engine.montecarlo.log_density import Bounds
 from ...regression.asymptotic import Mode, looks_normal
 from ...regression.bridge import bridge_evidence
 from ...regression.chains import check_run, check_size, run_chains
-from ...regression.families import Family
-from ...regression.glm_blocks import cut
-from ...regression.glm_posterior import GLMModel, Passes, Target, find_mode
-from ...regression.glm_sampling import collapse, collapses, pose, sample
 from ...regression.montecarlo import Estimate
 from ...regression.quadrature import MAX_GRID_DIMENSIONS, LocationScale
 
@@ -183,7 +183,7 @@ def solve_structured(
     judged: bool = True,
 ) -> tuple[Chains, Effects]:
     "The posterior by the multilevel sampler. If `judged`, it warns of poor chains."
-    from bayesnb.regression.multilevel_sampling import warmed_up  # which loads the compiler
+    from bayesnb.api.regression.multilevel import warmed_up  # which loads the compiler
 
     if model.prior.flat.any() and model.family.separable:  # refuse data that leave no posterior
         find_mode(_passes(model, cases))

@@ -20,6 +20,7 @@ from scipy.special import stdtr, stdtrit
 
 from . import effects, linear_rows
 from .fit import Fit
+from .glm_prior import check_conflict, surprise
 from bayesnb.api.regression.priors import (
     COLLINEAR,
     ConjugatePrior,
@@ -41,6 +42,8 @@ from bayesnb.engine.base.errors import (
 from ...engine.base.random import generator
 from ...engine.base.validation import in_order_of
 from ...engine.data.partitions import Frames
+from ...engine.families.continuous import Gaussian
+from ...engine.families.family import Family
 from ...engine.formula.hypotheses import read_claim, read_contrasts
 from ...engine.formula.model_matrix import ModelMatrixSpec, noting, parts_with
 from ...engine.linear_models.draws import ParameterDraws
@@ -55,8 +58,6 @@ from bayesnb.engine.linear_models.rows import (
 )
 from ...engine.numerics.qr import check_independent, first_dependence
 from ...engine.numerics.summaries import Loo, summary_frame
-from ...regression.families import Family, Gaussian
-from ...regression.glm_priors import check_conflict, surprise
 from bayesnb.regression.linear import (
     NormalInverseGammaQR,
     QRStatistics,

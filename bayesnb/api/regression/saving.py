@@ -15,12 +15,15 @@ import numpy as np
 
 from ..approximate.results import Approximation, Chains, Laplace
 from .fit import Fit
-from .glm import family_named
 from .glm_fit import GLM
+from .glm_posterior import GLMModel
+from .glm_prior import Prior
 from .glm_solvers import no_evidence
 from .linear import LinearFit
 from .priors import FixedPrior
 from ...engine.base.errors import InputError
+from ...engine.families.catalogue import family_named
+from ...engine.families.continuous import KnownNoise
 from ...engine.formats.saving import PathLike, check_model_size, suffix_of, write_whole
 from bayesnb.engine.formula.saved_design import (
     design_from_plain,
@@ -33,9 +36,6 @@ from ...engine.linear_models.response import Reader
 from ...engine.linear_models.rows import View
 from ...engine.montecarlo.diagnostics import diagnose
 from ...engine.montecarlo.log_density import Bounds
-from ...regression.families import KnownNoise
-from ...regression.glm_posterior import GLMModel
-from ...regression.glm_priors import Prior
 from ...regression.linear import NormalInverseGammaQR, QRStatistics
 from ...regression.montecarlo import Estimate
 from ...regression.quadrature import LocationScale

@@ -22,7 +22,7 @@ INDEX = Page(Path("reference/index.md"), "Reference", "Every public name, with i
 TOPICS = {
     ("distributions", "numerics"): ("Distributions", "Priors, posteriors and their comparison."),
     ("approximate", "montecarlo"): ("Your own model", "Approximations and Markov chains."),
-    ("regression", "linear_models"): (
+    ("regression", "linear_models", "engine.families"): (
         "Regression",
         "Linear and generalised linear models, and their fits.",
     ),

@@ -64,13 +64,13 @@ if TYPE_CHECKING:
 
 # %% ../nbs/api/package.ipynb #5dfdabac
 if TYPE_CHECKING:
+    from bayesnb.api.networks.tables import noisy_or, table
     from bayesnb.engine.base.errors import ConvergenceWarning, InputError, LimitError, Notice
     from bayesnb.engine.base.figures import figure
     from bayesnb.engine.io.read import read_table
     from bayesnb.engine.numerics.normal_mixtures import NormalMixture
     from bayesnb.engine.plotting.sliders import slider
     from bayesnb.gaussian.discretise import Discretiser
-    from bayesnb.networks.building import noisy_or, table
     from bayesnb.networks.missingness import hide
 
 # %% ../nbs/api/package.ipynb #a9f89ea5
@@ -107,7 +107,7 @@ _MODULES = {
     "api.networks.sensitivity": "sensitivity tornado",
     "api.networks.expert_tables": "noisy_max function_table",
     "api.networks.classifiers": "NaiveBayes NetworkClassifier",
-    "networks.building": "table noisy_or",
+    "api.networks.tables": "table noisy_or",
     "gaussian.discretise": "Discretiser",
     "networks.missingness": "hide",
     "engine.numerics.normal_mixtures": "NormalMixture",

@@ -13,18 +13,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from bayesnb.engine.junction.evidence import read_evidence
 from scipy.special import gammaincinv, rel_entr
 
 import bayesnb as bn
 from bayesnb.engine.data.dataset import Dataset
 from bayesnb.engine.data.variables import Variables
 from bayesnb.engine.graph.dag import Graph
-from bayesnb.engine.junction import elimination
+from bayesnb.engine.junction import elimination, queries
 from bayesnb.engine.junction import schedule as plans
 from bayesnb.engine.junction import tree as junction
 from bayesnb.engine.nodes.categorical import CPTs
-from bayesnb.networks import queries
-from bayesnb.networks.queries import read_evidence
 
 SEEDS = range(int(os.environ.get("BAYESNB_NETWORKS", 25)))
 

@@ -5,13 +5,12 @@ import warnings
 
 import numpy as np
 import pytest
+from bayesnb.engine.junction.evidence import read_evidence
 from test_answers import World, grid, network
 
 import bayesnb as bn
-from bayesnb.engine.junction import cutsets, particles, schedule, tree
+from bayesnb.engine.junction import cutsets, particles, queries, sampling, schedule, tree
 from bayesnb.engine.junction.particles import simulate
-from bayesnb.networks import explanation, queries, simulation
-from bayesnb.networks.queries import read_evidence
 
 
 def lower_limits(monkeypatch, held, in_all=2**31):
@@ -47,12 +46,12 @@ def test_conditioning_changes_no_answer(seed, monkeypatch):
             ]
         )
 
-    whole, best = answers(), explanation.most_probable(net.tables, evidence)
+    whole, best = answers(), queries.most_probable(net.tables, evidence)
     lower_limits(monkeypatch, 400)
     assert cutsets.cutset(tree.plan_of(net.tables, *evidence, ()))[0]
     assert np.allclose(answers(), whole, atol=1e-12)
-    assert explanation.most_probable(net.tables, evidence) == best
-    drawn = simulation.sample(net.tables, evidence, 20_000, seed, error=0)
+    assert queries.most_probable(net.tables, evidence) == best
+    drawn = sampling.sample(net.tables, evidence, 20_000, seed, error=0)
     assert np.allclose(np.concatenate(frequencies(drawn)), whole[:82], atol=0.015)
 
 
@@ -77,10 +76,10 @@ def test_a_wide_question_is_simulated_to_its_error(seed, monkeypatch):
         assert np.allclose(queries.marginals(net.tables, evidence, seed=seed), exact, atol=0.02)
         assert np.allclose(queries.joint(net.tables, [2], evidence, 0.002), exact[2], atol=0.008)
         assert abs(queries.log_evidence(net.tables, evidence) - log) < 0.04
-        drawn = simulation.sample(net.tables, evidence, 20_000, seed)
+        drawn = sampling.sample(net.tables, evidence, 20_000, seed)
     assert len(notices) == 4 and np.allclose(frequencies(drawn), exact, atol=0.025)
     with pytest.raises(bn.LimitError, match="error="):
-        simulation.sample(net.tables, evidence, 5, seed, error=0)
+        sampling.sample(net.tables, evidence, 5, seed, error=0)
 
 
 def test_the_seed_fixes_a_simulated_answer_on_any_number_of_threads(monkeypatch):

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from ..engine.junction.evidence import joint_cells, read_evidence, read_targets
 from scipy.special import softmax
 
 from bayesnb.engine.base.errors import (
@@ -41,7 +42,6 @@ from ..engine.numerics.normal_mixtures import NormalMixture
 from ..engine.numerics.quantiles import equal_tailed
 from ..networks import simulation
 from ..networks.interventions import severed
-from ..networks.queries import joint_cells, read_evidence, read_targets
 
 # %% ../../nbs/5_gaussian/08_answers.ipynb #39301b71
 class Case(NamedTuple):

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..engine.junction.prior_networks import align_prior
 
 from ..engine.base.errors import InputError, check_positive
 from ..engine.data.dataset import Source
@@ -19,7 +20,7 @@ from ..engine.missing.bounds import tally_batches
 from ..engine.missing.expected_counts import gathered
 from ..engine.nodes.categorical import CPTs, configurations, normalised
 from ..engine.nodes.dirichlet import CellLayout, DirichletTables, IncompleteCounts
-from .estimation import aligned, prior_counts
+from .estimation import prior_counts
 from .mixture import log_evidence
 
 MAX_SCORED_CELLS = 2**20
@@ -85,7 +86,7 @@ class CollapsedScore:
     def __init__(self, source: Source, precision: float = 1, prior: CPTs | None = None) -> None:
         self.source, self.variables = gathered(source), source.variables
         self.precision = check_positive("precision", precision)
-        self.prior = None if prior is None else aligned(prior, self.variables)
+        self.prior = None if prior is None else align_prior(prior, self.variables)
         self.remote = True  # each call reads the rows, so a search should make few
         self.known: dict[tuple[int, ...], float] = {}
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
+from .equivalence import forced
 from scipy.special import betainc, chdtrc, xlogy
 
 from ..engine.base.errors import InputError, check_limit, check_positive
@@ -23,7 +24,6 @@ from ..engine.structure.constraints import Constraints
 from ..engine.structure.orienting import PartialGraph
 from ..engine.structure.score import FamilyScore
 from ..engine.structure.set_memory import SetMemory
-from .graphs import forced
 
 MAX_INDEPENDENCE_TESTS = 2**21
 

@@ -9,6 +9,7 @@ __all__ = ['MAX_PRIOR_CELLS', 'BDe']
 from typing import Any
 
 import numpy as np
+from ..engine.junction.prior_networks import align_prior
 
 from ..engine.base.errors import InputError, check_limit, check_positive, listing
 from ..engine.data.dataset import Dataset, Source
@@ -18,7 +19,7 @@ from ..engine.numerics.special import log_rising
 from ..engine.statistics.counts import set_counts
 from ..engine.structure.bde_terms import PASS_CELLS, SetTerms
 from ..engine.structure.set_memory import SetMemory
-from .estimation import aligned, prior_counts
+from .estimation import prior_counts
 
 MAX_PRIOR_CELLS = 2**30
 
@@ -32,7 +33,7 @@ class BDe:
 
     def __init__(self, source: Source, precision: float = 1, prior: CPTs | None = None) -> None:
         self.variables, self.precision = source.variables, check_positive("precision", precision)
-        self.prior = None if prior is None else aligned(prior, source.variables)
+        self.prior = None if prior is None else align_prior(prior, source.variables)
         self._even, self._memory = SetTerms(source, self.precision), SetMemory(self.variables.sizes)
 
     @property

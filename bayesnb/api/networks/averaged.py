@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ...engine.junction.drawn_answers import answer_draws
+from ...engine.junction.evidence import read_evidence, read_targets
 from scipy.special import softmax
 
 from .effects import Question, has_tables, mean_draws
@@ -29,7 +31,6 @@ from ...engine.numerics.quantiles import equal_tailed
 from ...engine.simulation import answers
 from ...engine.simulation.solving import Effort
 from ...gaussian.answers import is_measurement
-from ...networks import intervals, queries
 
 Networks = Sequence[Network]
 
@@ -52,8 +53,8 @@ def _allotted(
 def _answers(net: Network, scope: tuple[int, ...], given: Any, n: int, key: int) -> np.ndarray:
     method, plain = net._method(given)
     if isinstance(method, JunctionTree) and has_tables(net):
-        evidence = queries.read_evidence(net.variables, plain)
-        return intervals.answer_draws(net.posterior, [scope], evidence, n, key)
+        evidence = read_evidence(net.variables, plain)
+        return answer_draws(net.posterior, [scope], evidence, n, key)
     simulation = method if hasattr(method, "ranges") else net._simulation
     with simulation._case(plain) as (model, x):
         (found,) = answers.answer_draws(
@@ -73,7 +74,7 @@ def interval(
 ) -> pd.DataFrame:
     "What `average.interval` returns."
     variables, rng, level = networks[0].variables, generator(seed), check_level(level)
-    real = is_measurement(variables, scope := queries.read_targets(variables, target))
+    real = is_measurement(variables, scope := read_targets(variables, target))
     shares = _allotted(networks, weights, given, draws)
     found = np.vstack([_answers(net, scope, given, n, stream_key(rng)) for net, n in shares])
     lower, upper = equal_tailed(found, level)

@@ -13,7 +13,7 @@ from ...engine.base.errors import InputError, listing
 from ...engine.data.variables import Label
 from ...engine.graph import adjustment
 from ...engine.graph.dag import Arc, Graph, as_arcs
-from ...networks import graphs
+from ...networks import equivalence, graphs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,12 +77,12 @@ class DAG(Graph):
     def equivalence_class(self, known: Iterable[Arc] = ()) -> "DAG":
         "This graph, with the arcs that neither data nor the `known` arcs orient in `unoriented`."
         kept, names = {(self.index(a), self.index(b)) for a, b in as_arcs(known)}, self.nodes
-        loose = graphs.reversible(self, lambda a, b: (a, b) in kept)
+        loose = equivalence.reversible(self, lambda a, b: (a, b) in kept)
         return self._marked(self, [(names[a], names[b]) for a, b in loose])
 
     def equivalent_dags(self) -> Iterator["DAG"]:
         "Each DAG that claims the same independences as this one."
-        return map(DAG.of, graphs.equivalent_graphs(self))
+        return map(DAG.of, equivalence.equivalent_graphs(self))
 
     def equivalent(self, other: "DAG") -> bool:
         "Whether `other` has the same nodes and claims the same independences."
@@ -90,7 +90,7 @@ class DAG(Graph):
 
     def distance(self, other: "DAG") -> int:
         "The structural Hamming distance between the two graphs' equivalence classes."
-        return graphs.distance(self, DAG.of(other))
+        return equivalence.distance(self, DAG.of(other))
 
     def to_networkx(self) -> Any:
         "A `networkx.DiGraph` whose edges have the attribute `oriented`."

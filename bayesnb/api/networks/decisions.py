@@ -13,6 +13,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from .tables import tables_from
+from ...engine.junction.evidence import read_evidence
 
 from .dag import DAG
 from .network import Network
@@ -24,8 +26,6 @@ from ...engine.data.variables import Label, Variables, table_shape
 from ...engine.junction.tree import propagate
 from ...engine.nodes.categorical import CPTs, configurations, labelled, row_order
 from ...engine.nodes.diagram import Diagram, Utility
-from ...networks.building import tables_from
-from ...networks.queries import read_evidence
 
 # %% ../../../nbs/api/networks/decisions.ipynb #c9648f1f
 class _Payoffs(NamedTuple):

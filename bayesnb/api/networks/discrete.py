@@ -9,6 +9,8 @@ __all__ = ['DiscreteNetwork']
 from collections.abc import Mapping
 from typing import Any, Self
 
+from .tables import tables_from
+
 from .network import Network
 from ...engine.data.variables import Label
 from ...networks import building
@@ -24,7 +26,7 @@ class DiscreteNetwork(Network):
         A root's table is a dict or Series of probabilities by state. Any other is a DataFrame
         shaped like `cpt`, as from `bn.table`, `bn.noisy_or` or `pd.crosstab(normalize="index")`.
         """
-        return cls(building.tables_from(tables))
+        return cls(tables_from(tables))
 
     @property
     def free_parameters(self) -> int:

@@ -14,6 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from ...engine.junction.drawn_answers import answer_draws
+from ...engine.junction.evidence import read_evidence
+from ...engine.junction.queries import believe
 
 from .evidence import split_ranges
 from .inference import Accuracy
@@ -37,8 +40,6 @@ from ...engine.numerics.summaries import summarise_draws
 from ...engine.simulation.effects import Trial, unshrunk
 from ...engine.simulation.model import Soft, Within
 from ...gaussian.answers import read_case
-from ...networks import intervals, queries
-from ...networks.queries import read_evidence
 
 # %% ../../../nbs/api/networks/effects.ipynb #4f922c42
 class Subgroup(NamedTuple):
@@ -192,11 +193,11 @@ def _from_tables(net: Network, question: Question, group: Subgroup, n: int, key:
     columns = []
     for code in question.codes:
         arm = Network(net._parameters.intervened({question.t: code}))
-        queries.believe(arm.tables, evidence)  # refuses an impossible subgroup
+        believe(arm.tables, evidence)  # refuses an impossible subgroup
         if arm.posterior is None:
             found = arm.query(question.outcome, group.given).to_numpy()[None]
         else:
-            found = intervals.answer_draws(arm.posterior, [[question.y]], evidence, n, key)
+            found = answer_draws(arm.posterior, [[question.y]], evidence, n, key)
         columns.append(found @ question.scores)
     return np.transpose(columns)
 

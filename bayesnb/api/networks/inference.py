@@ -14,12 +14,15 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
+from ...engine.junction.evidence import Evidence, read_evidence
+from ...engine.junction.queries import ERROR
 
+from . import weighting
 from ...engine.data.dataset import GAP, Dataset
 from ...engine.data.variables import Label
+from ...engine.junction import cases, queries, sampling
 from ...engine.nodes.categorical import CPTs, configurations
-from ...networks import cases, explanation, intervals, queries, simulation
-from ...networks.queries import ERROR, read_evidence
+from ...networks import explanation, intervals
 
 Scope = tuple[int, ...]
 Draw = Callable[[int, np.random.Generator, Collection[int] | None], Mapping[int, np.ndarray]]
@@ -88,7 +91,7 @@ class JunctionTree:
             probabilities, self.indexes[scope[0]].view(), name="probability", copy=False
         )
 
-    def _read(self, given: Any) -> queries.Evidence:
+    def _read(self, given: Any) -> Evidence:
         return read_evidence(self.tables.variables, given)
 
     def query(self, scope: Scope, given: Any, accuracy: Accuracy) -> pd.Series:
@@ -111,7 +114,7 @@ class JunctionTree:
     def most_probable(
         self, given: Any, among: Scope | None, accuracy: Accuracy
     ) -> dict[Label, Any]:
-        return explanation.most_probable(self.tables, self._read(given), among)
+        return queries.most_probable(self.tables, self._read(given), among)
 
     def information(self, target: int, given: Any, accuracy: Accuracy) -> pd.Series:
         return explanation.information(self.tables, target, self._read(given), **_options(accuracy))
@@ -120,10 +123,10 @@ class JunctionTree:
         return explanation.influence(self.tables, target, self._read(given), **_options(accuracy))
 
     def sample(self, given: Any, n: int, accuracy: Accuracy) -> Dataset:
-        return simulation.sample(self.tables, self._read(given), n, **_options(accuracy))
+        return sampling.sample(self.tables, self._read(given), n, **_options(accuracy))
 
     def estimate(self, scope: Scope, given: Any, draws: int, accuracy: Accuracy) -> pd.DataFrame:
-        return simulation.estimate(
+        return weighting.estimate(
             self.tables, scope, self._read(given), draws, **_options(accuracy)
         )
 

@@ -9,13 +9,14 @@ __all__ = ['MixedNetwork', 'network_of']
 from collections.abc import Mapping
 from typing import Any, Self
 
+from .tables import tables_from
+
 from .discrete import DiscreteNetwork
 from .network import Network
 from .parameters import Parameters
 from ...engine.data.variables import Label
 from ...engine.io.conventions import StoredOptions
 from ...engine.nodes import equations as written
-from ...networks.building import tables_from
 
 # %% ../../../nbs/api/networks/mixed.ipynb #3b6f89d4
 class MixedNetwork(Network):

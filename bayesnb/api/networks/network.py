@@ -15,6 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from ...engine.junction.evidence import joint_cells, read_targets
 
 from . import explaining
 from .dag import DAG
@@ -47,7 +48,6 @@ from ...engine.junction.rows import state_index
 from ...engine.nodes.categorical import CPTs, configurations, labelled
 from ...engine.nodes.dirichlet import Report
 from ...engine.nodes.linear_gaussian import CLGParameters, position
-from ...networks.queries import joint_cells, read_targets
 
 WRITTEN_CELLS, DRAWN_CELLS = 2**19, 2**12  # for which regression nodes are worth writing out
 
@@ -583,7 +583,7 @@ class Network(_EachRow):
 
             prior: Any = fitting.with_precision(self.linear, precision, wishart_precision)
             return type(self)(LinearParameters.of(prior), conventions=self.conventions)
-        from bayesnb.networks.estimation import with_precision
+        from bayesnb.api.networks.tables import with_precision
 
         prior = replace(
             with_precision(self.tables, precision), fixed=getattr(self.posterior, "fixed", ())

@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ...engine.junction.evidence import Evidence
+from ...engine.junction.queries import impossible
 
 from .discrete import DiscreteNetwork
 from .sensitivity import VariedParameters, probabilities_of, ranked
@@ -27,7 +29,6 @@ from ...engine.graph.dag import reachable
 from ...engine.junction.policies import Solution, solve, stages_of
 from ...engine.nodes.categorical import CPTs, configurations
 from ...engine.nodes.diagram import Diagram, decision_order
-from ...networks.queries import Evidence, impossible
 
 MAX_RESOLVED_CELLS = 2**33
 

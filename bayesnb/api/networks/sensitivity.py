@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from ...engine.junction.evidence import read_evidence
+from ...engine.junction.queries import joint
 
 from .discrete import DiscreteNetwork
 from .network import Network
@@ -19,7 +21,6 @@ from ...engine.data.dataset import GAP
 from ...engine.data.variables import Label, Variables
 from ...engine.junction.tree import propagate
 from ...engine.nodes.categorical import CPTs
-from ...networks.queries import joint, read_evidence
 
 # %% ../../../nbs/api/networks/sensitivity.ipynb #b1bea009
 class VariedParameters(NamedTuple):

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from ...engine.junction.queries import ERROR, check_error
 
 from .evidence import Ranges
 from .inference import Accuracy, Doubt, Scope
@@ -36,7 +37,6 @@ from ...engine.simulation.solving import Effort
 from ...gaussian.answers import is_measurement, read_case, read_measurements
 from ...gaussian.answers import sample as linear_sample
 from ...gaussian.rows import with_values, without
-from ...networks.queries import ERROR, check_error
 
 ROW_ERROR, FILLING_ERROR = 0.02, 0.04
 

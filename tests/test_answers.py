@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from bayesnb.engine.junction.evidence import read_evidence
 from scipy.special import gammaincinv, rel_entr
 
 import bayesnb as bn
@@ -23,6 +22,7 @@ from bayesnb.engine.graph.dag import Graph
 from bayesnb.engine.junction import elimination, queries
 from bayesnb.engine.junction import schedule as plans
 from bayesnb.engine.junction import tree as junction
+from bayesnb.engine.junction.evidence import read_evidence
 from bayesnb.engine.nodes.categorical import CPTs
 
 SEEDS = range(int(os.environ.get("BAYESNB_NETWORKS", 25)))

@@ -5,11 +5,11 @@ import warnings
 
 import numpy as np
 import pytest
-from bayesnb.engine.junction.evidence import read_evidence
 from test_answers import World, grid, network
 
 import bayesnb as bn
 from bayesnb.engine.junction import cutsets, particles, queries, sampling, schedule, tree
+from bayesnb.engine.junction.evidence import read_evidence
 from bayesnb.engine.junction.particles import simulate
 
 

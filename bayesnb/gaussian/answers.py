@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from ..engine.junction.evidence import joint_cells, read_evidence, read_targets
 from scipy.special import softmax
 
 from bayesnb.engine.base.errors import (
@@ -33,6 +32,7 @@ from ..engine.clg.shared_branches import Scopes, answers_under, asking
 from ..engine.data.dataset import GAP, Dataset, as_rows
 from ..engine.data.variables import Label, Variables
 from ..engine.graph.dag import reachable
+from ..engine.junction.evidence import joint_cells, read_evidence, read_targets
 from ..engine.junction.forward_sampling import MAX_SAMPLE_CELLS
 from ..engine.junction.tree import Likelihood
 from ..engine.nodes.categorical import configurations

@@ -10,7 +10,6 @@ __all__ = ['DRAWS', 'MOST_SWEEPS', 'SETTLED_RHAT', 'MAX_CHAIN_VARIABLES', 'arc_v
 from typing import Any, NamedTuple
 
 import numpy as np
-from .equivalence import reversible
 from scipy.sparse import csr_array
 
 from bayesnb.engine.base.errors import (
@@ -28,6 +27,7 @@ from ..engine.structure.constraints import Constraints
 from ..engine.structure.mcmc import GraphChains, in_sequence
 from ..engine.structure.regrowing import Explored
 from ..engine.structure.score import FamilyScore
+from .equivalence import reversible
 from .orders import improve_order
 
 DRAWS = 500  # kept from each chain

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..engine.junction.prior_networks import align_prior
 
 from ..engine.base.errors import InputError, check_positive
 from ..engine.data.dataset import Source
+from ..engine.junction.prior_networks import align_prior
 from ..engine.missing.bounds import tally_batches
 from ..engine.missing.expected_counts import gathered
 from ..engine.nodes.categorical import CPTs, configurations, normalised

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from ..engine.junction.prior_networks import align_prior, family_joints
 
 from ..engine.base.errors import check_positive
 from ..engine.data.dataset import Source
 from ..engine.data.variables import Variables, table_shape
 from ..engine.graph.dag import Graph
+from ..engine.junction.prior_networks import align_prior, family_joints
 from ..engine.nodes.categorical import CPTs
 from ..engine.nodes.dirichlet import DirichletTables
 from ..engine.statistics.counts import family_counts

@@ -8,12 +8,12 @@ __all__ = ['divergence', 'information', 'influence']
 # %% ../../nbs/4_networks/05_explanation.ipynb #358399e6
 import numpy as np
 import pandas as pd
-from ..engine.junction.evidence import Evidence, describe
-from ..engine.junction.queries import ERROR, joint, marginals
 from scipy.special import rel_entr
 
 from ..engine.base.random import Seed
 from ..engine.data.dataset import GAP
+from ..engine.junction.evidence import Evidence, describe
+from ..engine.junction.queries import ERROR, joint, marginals
 from ..engine.nodes.categorical import CPTs
 
 # %% ../../nbs/4_networks/05_explanation.ipynb #2d6eb7d0

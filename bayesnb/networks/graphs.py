@@ -6,7 +6,6 @@
 __all__ = ['travel', 'd_connected', 'markov_blanket']
 
 # %% ../../nbs/4_networks/01_graphs.ipynb #f738c03b
-import itertools
 from collections.abc import Collection, Iterator
 
 from ..engine.graph.dag import Graph

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from ..engine.junction.drawn_answers import answer_draws, is_dirichlet, table_row
-from ..engine.junction.evidence import Evidence
 
 from ..engine.base.errors import check_count
 from ..engine.base.random import Seed
+from ..engine.junction.drawn_answers import answer_draws, is_dirichlet, table_row
+from ..engine.junction.evidence import Evidence
 from ..engine.nodes.dirichlet import DirichletTables
 from ..engine.numerics.quantiles import equal_tailed, tails
 from ..engine.numerics.roots import beta_quantile

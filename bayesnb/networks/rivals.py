@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
-from .equivalence import forced
 from scipy.special import betainc, chdtrc, xlogy
 
 from ..engine.base.errors import InputError, check_limit, check_positive
@@ -24,6 +23,7 @@ from ..engine.structure.constraints import Constraints
 from ..engine.structure.orienting import PartialGraph
 from ..engine.structure.score import FamilyScore
 from ..engine.structure.set_memory import SetMemory
+from .equivalence import forced
 
 MAX_INDEPENDENCE_TESTS = 2**21
 

@@ -9,11 +9,11 @@ __all__ = ['MAX_PRIOR_CELLS', 'BDe']
 from typing import Any
 
 import numpy as np
-from ..engine.junction.prior_networks import align_prior
 
 from ..engine.base.errors import InputError, check_limit, check_positive, listing
 from ..engine.data.dataset import Dataset, Source
 from ..engine.data.variables import table_shape
+from ..engine.junction.prior_networks import align_prior
 from ..engine.nodes.categorical import CPTs
 from ..engine.numerics.special import log_rising
 from ..engine.statistics.counts import set_counts

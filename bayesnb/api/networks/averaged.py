@@ -12,8 +12,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ...engine.junction.drawn_answers import answer_draws
-from ...engine.junction.evidence import read_evidence, read_targets
 from scipy.special import softmax
 
 from .effects import Question, has_tables, mean_draws
@@ -26,6 +24,8 @@ from ...engine.base.random import generator, stream_key
 from ...engine.data.variables import Label
 from ...engine.graph.adjustment import check_oriented
 from ...engine.graph.dag import Graph
+from ...engine.junction.drawn_answers import answer_draws
+from ...engine.junction.evidence import read_evidence, read_targets
 from ...engine.nodes.categorical import configurations
 from ...engine.numerics.quantiles import equal_tailed
 from ...engine.simulation import answers

@@ -13,16 +13,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from .tables import tables_from
-from ...engine.junction.evidence import read_evidence
 
 from .dag import DAG
 from .network import Network
 from .plans import Plan
+from .tables import tables_from
 from .uncertainty import Uncertainty
 from ...engine.base.errors import InputError, check_positive, listing
 from ...engine.data.dataset import GAP
 from ...engine.data.variables import Label, Variables, table_shape
+from ...engine.junction.evidence import read_evidence
 from ...engine.junction.tree import propagate
 from ...engine.nodes.categorical import CPTs, configurations, labelled, row_order
 from ...engine.nodes.diagram import Diagram, Utility

@@ -9,9 +9,8 @@ __all__ = ['DiscreteNetwork']
 from collections.abc import Mapping
 from typing import Any, Self
 
-from .tables import tables_from
-
 from .network import Network
+from .tables import tables_from
 from ...engine.data.variables import Label
 from ...networks import building
 

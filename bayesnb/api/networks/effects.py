@@ -14,9 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from ...engine.junction.drawn_answers import answer_draws
-from ...engine.junction.evidence import read_evidence
-from ...engine.junction.queries import believe
 
 from .evidence import split_ranges
 from .inference import Accuracy
@@ -35,6 +32,9 @@ from ...engine.base.random import generator, stream_key
 from ...engine.data.dataset import as_cases
 from ...engine.data.variables import Label, Variables
 from ...engine.graph.adjustment import causal_nodes, check_pair, identified, largest_set
+from ...engine.junction.drawn_answers import answer_draws
+from ...engine.junction.evidence import read_evidence
+from ...engine.junction.queries import believe
 from ...engine.nodes.node import CPD
 from ...engine.numerics.summaries import summarise_draws
 from ...engine.simulation.effects import Trial, unshrunk

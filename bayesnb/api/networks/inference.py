@@ -14,13 +14,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
-from ...engine.junction.evidence import Evidence, read_evidence
-from ...engine.junction.queries import ERROR
 
 from . import weighting
 from ...engine.data.dataset import GAP, Dataset
 from ...engine.data.variables import Label
 from ...engine.junction import cases, queries, sampling
+from ...engine.junction.evidence import Evidence, read_evidence
+from ...engine.junction.queries import ERROR
 from ...engine.nodes.categorical import CPTs, configurations
 from ...networks import explanation, intervals
 

@@ -9,11 +9,10 @@ __all__ = ['MixedNetwork', 'network_of']
 from collections.abc import Mapping
 from typing import Any, Self
 
-from .tables import tables_from
-
 from .discrete import DiscreteNetwork
 from .network import Network
 from .parameters import Parameters
+from .tables import tables_from
 from ...engine.data.variables import Label
 from ...engine.io.conventions import StoredOptions
 from ...engine.nodes import equations as written

@@ -15,7 +15,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from ...engine.junction.evidence import joint_cells, read_targets
 
 from . import explaining
 from .dag import DAG
@@ -43,6 +42,7 @@ from ...engine.graph.adjustment import check_oriented
 from ...engine.io.conventions import StoredOptions
 from ...engine.io.options import READ_OPTIONS
 from ...engine.io.sources import as_frame, as_source, decode, map_coded, opened_table
+from ...engine.junction.evidence import joint_cells, read_targets
 from ...engine.junction.forward_sampling import MAX_SAMPLE_CELLS
 from ...engine.junction.rows import state_index
 from ...engine.nodes.categorical import CPTs, configurations, labelled

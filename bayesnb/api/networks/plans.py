@@ -14,8 +14,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ...engine.junction.evidence import Evidence
-from ...engine.junction.queries import impossible
 
 from .discrete import DiscreteNetwork
 from .sensitivity import VariedParameters, probabilities_of, ranked
@@ -26,7 +24,9 @@ from ...engine.base.random import generator
 from ...engine.data.dataset import GAP
 from ...engine.data.variables import Label
 from ...engine.graph.dag import reachable
+from ...engine.junction.evidence import Evidence
 from ...engine.junction.policies import Solution, solve, stages_of
+from ...engine.junction.queries import impossible
 from ...engine.nodes.categorical import CPTs, configurations
 from ...engine.nodes.diagram import Diagram, decision_order
 

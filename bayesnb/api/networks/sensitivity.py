@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from ...engine.junction.evidence import read_evidence
-from ...engine.junction.queries import joint
 
 from .discrete import DiscreteNetwork
 from .network import Network
 from ...engine.base.errors import InputError, check_count, check_positive
 from ...engine.data.dataset import GAP
 from ...engine.data.variables import Label, Variables
+from ...engine.junction.evidence import read_evidence
+from ...engine.junction.queries import joint
 from ...engine.junction.tree import propagate
 from ...engine.nodes.categorical import CPTs
 

@@ -13,7 +13,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from ...engine.junction.queries import ERROR, check_error
 
 from .evidence import Ranges
 from .inference import Accuracy, Doubt, Scope
@@ -22,6 +21,7 @@ from ...engine.base.random import stream_key
 from ...engine.data.dataset import Dataset, as_cases, as_rows
 from ...engine.data.variables import Label, Labels, names_of
 from ...engine.junction.forward_sampling import MAX_SAMPLE_CELLS
+from ...engine.junction.queries import ERROR, check_error
 from ...engine.nodes.categorical import configurations
 from ...engine.nodes.cells import cells_of
 from ...engine.nodes.conjugate import conjugate_node

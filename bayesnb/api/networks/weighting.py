@@ -11,15 +11,15 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from ...engine.junction.evidence import Evidence, ancestral, joint_cells
-from ...engine.junction.queries import ERROR, check_error, impossible, joint
 
 from ...engine.base.errors import check_count
 from ...engine.base.parallel import progress
 from ...engine.base.random import Seed, stream_key
 from ...engine.data.dataset import GAP, Dataset
+from ...engine.junction.evidence import Evidence, ancestral, joint_cells
 from ...engine.junction.forward_sampling import forward_sample, log_entries
 from ...engine.junction.particles import simulate
+from ...engine.junction.queries import ERROR, check_error, impossible, joint
 from ...engine.nodes.categorical import CPTs, configurations
 from ...engine.nodes.linear_gaussian import configuration
 from ...networks.interventions import intervened

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .queries import ERROR, check_error
 
 from ..base.errors import LimitError, listing, notice
 from ..base.parallel import progress
@@ -19,6 +18,7 @@ from ..base.random import Seed
 from ..data.dataset import GAP, Dataset
 from ..data.variables import Labels
 from .particles import SimulatedMarginals, simulate
+from .queries import ERROR, check_error
 from .rows import add_states, propagate_rows, refuse_impossible
 from .tree import Propagation, propagate
 from ..nodes.categorical import CPTs, configurations

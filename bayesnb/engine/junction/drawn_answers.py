@@ -10,13 +10,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from .evidence import Evidence, ancestral, joint_cells
 
 from ..base.errors import check_limit
 from ..base.parallel import progress
 from ..base.random import Seed, generator
 from ..data.dataset import GAP
 from ..graph.dag import Graph, reachable
+from .evidence import Evidence, ancestral, joint_cells
 from .tree import propagate
 from ..nodes.categorical import CPTs
 from ..nodes.dirichlet import MAX_DRAWN_CELLS, DirichletTables

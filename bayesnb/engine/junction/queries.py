@@ -13,7 +13,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from .evidence import Evidence, describe, joint_cells
 
 from ..base.errors import InputError, LimitError, notice
 from ..base.random import Seed
@@ -21,6 +20,7 @@ from ..data.dataset import GAP
 from ..data.variables import Label
 from ..graph.dag import reachable
 from .elimination import MAX_CONDITIONED_CELLS
+from .evidence import Evidence, describe, joint_cells
 from .factors import Scope
 from .particles import SimulatedMarginals, simulate
 from .tree import Propagation, plan_of, propagate

@@ -7,15 +7,15 @@ __all__ = ['sample']
 
 # %% ../../../nbs/engine/junction/sampling.ipynb #c21f7946
 import numpy as np
-from .evidence import Evidence
-from .queries import ERROR, believe, check_error, joint, simulated
 
 from ..base.errors import LimitError, check_count, check_limit
 from ..base.parallel import progress
 from ..base.random import Seed, generator
 from ..data.dataset import Dataset
 from .cutsets import cutset
+from .evidence import Evidence
 from .forward_sampling import MAX_SAMPLE_CELLS, forward_sample
+from .queries import ERROR, believe, check_error, joint, simulated
 from .tree import conditioned, plan_of
 from ..nodes.categorical import CPTs
 

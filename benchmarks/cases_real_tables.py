@@ -10,7 +10,7 @@ import bayesnb as bn
 
 def learning(package, name):
     table = public_table(package, name)
-    return Race(lambda: bn.learn(table), {"scikit-learn": partial(boosted_columns, table)})
+    return Race(lambda: bn.learn(table), {"scikit-learn": partial(boosted_columns, table, table)})
 
 
 for package, name in [("carData", "Mroz"), ("AER", "HMDA"), ("modeldata", "credit_data")]:

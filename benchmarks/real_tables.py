@@ -1,7 +1,8 @@
 """How good the default network's answers are on public tables: `python real_tables.py`.
 
-A network is learned from two thirds of a table without being told which column matters. Its log
-loss for one outcome in the other third is set beside that of two models fitted for that outcome.
+A network is learned from two thirds of a table without being told which column matters. On the
+other third it predicts one outcome, fills hidden cells and gives intervals, beside models that were
+fitted for each of those jobs.
 """
 
 import warnings
@@ -38,19 +39,19 @@ def numbers(table):
     return pd.get_dummies(table, dtype=float).to_numpy(float)
 
 
-def boosted_columns(table):
-    """One boosted model for each column, given the others."""
+def boosted_columns(table, seen):
+    """One boosted model for each column of `table`, given the other columns of `seen`."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     models = {}
     for name, column in table.items():
         labels, known = isinstance(column.dtype, pd.CategoricalDtype), column.notna()
         kind = HistGradientBoostingClassifier if labels else HistGradientBoostingRegressor
-        models[name] = kind(**BOOSTING).fit(numbers(table.drop(columns=name))[known], column[known])
+        models[name] = kind(**BOOSTING).fit(numbers(seen.drop(columns=name))[known], column[known])
     return models
 
 
-def losses(table, outcome):
+def losses(net, table, held, outcome):
     """The held-out log loss of `outcome` under a network, logistic regression and boosting."""
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.impute import SimpleImputer
@@ -59,26 +60,66 @@ def losses(table, outcome):
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    table = table.dropna(subset=outcome).astype({outcome: "category"})
     x, y = numbers(table.drop(columns=outcome)), table[outcome].cat.codes
-    held = np.arange(len(table)) % 3 == 1
     peers = {
         "logistic": make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression(C=0.3)),
         "boosting": HistGradientBoostingClassifier(**BOOSTING),
     }
     forecasts = {k: v.fit(x[~held], y[~held]).predict_proba(x[held]) for k, v in peers.items()}
-    forecasts["network"] = bn.learn(table[~held]).predict_proba(outcome, table[held])
+    forecasts["network"] = net.predict_proba(outcome, table[held])
     return {name: log_loss(y[held], chances) for name, chances in forecasts.items()}
 
 
-def listed():
-    return [entry.split() for entry in TABLES.split(";")]
+def filling_error(truth, guess):
+    """The share of wrong labels, or the root mean square error in standard deviations."""
+    if isinstance(truth.dtype, pd.CategoricalDtype):
+        return np.mean(np.asarray(truth) != np.asarray(guess))
+    return np.sqrt(np.mean((truth - np.asarray(guess, float)) ** 2)) / (truth.std() or 1)
+
+
+def imputation(net, table, held):
+    """The network's error in filling a fifth of the cells, over that of `boosted_columns`."""
+    masked = table.mask(np.random.default_rng(0).random(table.shape) < 0.2)
+    peers = boosted_columns(table[~held], masked[~held])
+    filled, errors = net.impute(masked[held], method="marginal"), []
+    for name in net.dag.nodes:
+        asked = table.index[held & masked[name].isna() & table[name].notna()]
+        guesses = (
+            filled[name][asked],
+            peers[name].predict(numbers(masked.drop(columns=name))[asked]),
+        )
+        errors.append([filling_error(table[name][asked], guess) for guess in guesses])
+    ours, theirs = np.mean(errors, axis=0)
+    return ours / theirs
+
+
+def continuous_checks(net, table, held):
+    """How often 90% intervals hold, and the share of simulated rows with an impossible sign."""
+    values = table[list(net.dag.nodes)].select_dtypes("number")
+    values, rows = values.loc[:, values.nunique() > 30], table[held][:500]
+    inside = []
+    for name in values:
+        known = rows.dropna(subset=name)
+        band = net.predict(name, known, level=0.9)
+        inside.extend(known[name].between(band["lower"], band["upper"]))
+    simulated = net.sample(2000, seed=0)[values.columns[values.min() >= 0]]
+    return {"cover": pd.Series(inside).mean(), "negative": (simulated < 0).any(axis=1).mean()}
+
+
+def measures(package, name, outcome):
+    table = public_table(package, name).dropna(subset=outcome).astype({outcome: "category"})
+    table = table.reset_index(drop=True)
+    held = table.index % 3 == 1
+    net = bn.learn(table[~held])
+    found = losses(net, table, held, outcome) | {"filling": imputation(net, table, held)}
+    return found | continuous_checks(net, table, held)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    card = pd.DataFrame({name: losses(public_table(p, name), y) for p, name, y in listed()}).T
-    ratios = pd.DataFrame({"logistic": card["network"] / card["logistic"]})
-    ratios["the better peer"] = card["network"] / card[["logistic", "boosting"]].min(axis=1)
-    print(card.round(3).to_string(), "\nThe network's loss over that of:")
-    print(np.exp(np.log(ratios).agg(["mean", "max"])).round(3))
+    listed = [entry.split() for entry in TABLES.split(";")]
+    card = pd.DataFrame({entry[1]: measures(*entry) for entry in listed}).T
+    card["over logistic"] = card["network"] / card["logistic"]
+    card["over the better"] = card["network"] / card[["logistic", "boosting"]].min(axis=1)
+    print(card.round(3).to_string(), end="\n\n")
+    print(card.iloc[:, 3:].agg(["min", "median", "max"]).round(3).to_string())

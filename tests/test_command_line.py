@@ -95,6 +95,18 @@ def test_the_book_never_overwrites_a_readers_edits(run, tmp_path):
     assert edited.read_text() == "my notes" and json.loads(deleted.read_bytes())["cells"]
 
 
+@pytest.mark.parametrize("answer", ["", "n", None])
+def test_an_older_book_is_kept_and_a_fresh_one_offered(run, tmp_path, monkeypatch, answer):
+    page = tmp_path / "mine/1_paradigm/01_bayes_theorem.ipynb"
+    page.parent.mkdir(parents=True)
+    page.write_text("my notes")
+    monkeypatch.setattr("sys.stdin.isatty", lambda: answer is not None)
+    monkeypatch.setattr("builtins.input", lambda _: answer)
+    assert f"mine-{bn.__version__}" in run("book", "mine", "--no-open")
+    assert list(tmp_path.glob("mine/**/*.*")) == [page] and page.read_text() == "my notes"
+    assert (tmp_path / f"mine-{bn.__version__}/index.ipynb").exists() == (answer == "")
+
+
 def test_two_first_runs_at_once_share_an_empty_cache(run, tmp_path):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     runs = []

@@ -22,11 +22,14 @@ from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import book_copy
 from ...engine.base.errors import InputError, LimitError
 from ...engine.formats.saving import check_replaceable, suffix_of, write_whole
+
+if TYPE_CHECKING:
+    from bayesnb.api.networks.options import Options
 
 ARC_PROBABILITIES_UP_TO = 15
 
@@ -43,25 +46,23 @@ def _check_outputs(args: argparse.Namespace) -> None:
         check_replaceable(path)
 
 
-def _learn_in_time(args: argparse.Namespace, options: dict[str, Any], rules: Any) -> None:
+def _learn_in_time(args: argparse.Namespace, options: "Options") -> None:
     from bayesnb.api.app import report
     from bayesnb.api.networks.time_learning import TimeProblem
 
-    if not args.file or not args.time or args.report:
+    if not args.file or args.report:
         raise InputError("A series needs a FILE, and --time to name its times. It has no --report.")
     if args.output:
         suffix_of(args.output, "a network over time", [".json"])
-    lags = args.lags[0] if args.lags and len(args.lags) == 1 else args.lags
-    options |= {"time": args.time, "subject": args.subject, "lags": lags}
-    problem = TimeProblem.read(args.file, args.precision, options, rules=rules)
-    net, name = problem.learn(args.method), Path(args.file).name
+    problem = TimeProblem.read(args.file, options)
+    net, table, name = problem.learn(), problem.table, Path(args.file).name
     if args.output:
         net.save(args.output)
     wanted = args.arc_probabilities or len(net.window.variables) <= ARC_PROBABILITIES_UP_TO
     found = report.Findings(
-        name, problem.source, net, problem.arc_probabilities() if wanted else None
+        name, table.source, net, problem.arc_probabilities() if wanted else None
     )
-    steps = f"{problem.x.shape[1]:,} steps of {len(problem.grid.lengths):,} series"
+    steps = f"{table.x.shape[1]:,} steps of {len(table.grid.lengths):,} series"
     print(report.printable(f"Read {steps} from {name}."))
     print(f"\nVariables\n{report.terminal(net.summary().drop(columns='parents'))}")
     arcs = found.arcs()
@@ -76,24 +77,26 @@ def _learn_in_time(args: argparse.Namespace, options: dict[str, Any], rules: Any
 
 # %% ../../../nbs/api/app/cli.ipynb #8e5d8f0a
 def _learn(args: argparse.Namespace) -> None:
+    from bayesnb.api.networks.models import read_problem
+    from bayesnb.api.networks.options import Options
+
     from bayesnb.api.app import datasets, report
     from bayesnb.api.networks import files
     from bayesnb.api.networks.checking import cross_validated
-    from bayesnb.api.networks.problem import Problem, StatedConstraints
     from bayesnb.engine.io.options import READ_OPTIONS
 
     _check_outputs(args)
-    names = {"weights", "discrete", "continuous", "missing", "seed", "nodes", *READ_OPTIONS}
-    options = {k: v for k, v in vars(args).items() if k in names and v is not None}
+    reading = {k: v for k, v in vars(args).items() if k in READ_OPTIONS and v is not None}
     order = args.order and [tier.split(",") for tier in args.order]
-    rules = StatedConstraints.of(args.required, args.forbidden, order, args.max_parents)
-    data = args.file or datasets.load("penguins")
-    if args.time or args.subject or args.lags:
-        return _learn_in_time(args, options, rules)
-    problem = Problem.read(data, args.precision, options, rules=rules)
+    lags = args.lags[0] if args.lags and len(args.lags) == 1 else args.lags
+    parsed = {"reading": reading, "order": order, "lags": lags, "seed": args.seed or 0}
+    options = Options.of(vars(args) | parsed)
+    if args.time:
+        return _learn_in_time(args, options)
+    problem = read_problem(args.file or datasets.load("penguins"), options)
     if args.output:
         files.check_format(args.output, problem.source.variables)
-    net = problem.learn(args.method)
+    net = problem.learn()
     if args.output:
         net.save(args.output)
     wanted = args.arc_probabilities or args.report or len(net.variables) <= ARC_PROBABILITIES_UP_TO
@@ -101,7 +104,7 @@ def _learn(args: argparse.Namespace) -> None:
     chances, check = problem.arc_probabilities(net.dag) if wanted else None, None
     if not args.no_check and problem.source.total >= 50 and not problem.experiments:
         with warnings.catch_warnings(action="ignore"), suppress(LimitError):  # said once already
-            check = cross_validated(problem, args.method, folds=5, used=1, most=500)
+            check = cross_validated(problem, folds=5, used=1, most=500)
     findings = report.Findings(name, problem.source, net, chances, check)
     if args.report:
         write_whole(args.report, report.web_page(findings).encode())
@@ -148,9 +151,10 @@ def _query(args: argparse.Namespace) -> None:
 def _effect(args: argparse.Namespace) -> None:
     from bayesnb.api.app import report
     from bayesnb.api.networks import adjusting, files
-    from bayesnb.api.networks.problem import DATA_OPTIONS
+    from bayesnb.engine.io.options import READ_OPTIONS
 
-    names = {"values", "level", "state", "scale", "by", "seed", *DATA_OPTIONS}
+    for_tables = {"weights", "discrete", "continuous", *READ_OPTIONS}
+    names = {"values", "level", "state", "scale", "by", "seed", *for_tables}
     options = {k: v for k, v in vars(args).items() if k in names and v is not None}
     options["given"] = _evidence(args.given, ())
     order = args.order and [tier.split(",") for tier in args.order]
@@ -163,7 +167,7 @@ def _effect(args: argparse.Namespace) -> None:
         except InputError as error:
             hint = "For a table, give --adjust (alone if randomised), --arc or --order."
             raise InputError(f"{error} {hint}") from None
-        if not isinstance(net, files.Network) or options.keys() & set(DATA_OPTIONS):
+        if not isinstance(net, files.Network) or options.keys() & for_tables:
             raise InputError("Give a saved Bayesian network, without the options for a table.")
         table = net.effect(args.outcome, args.of, **options)
     about = f"{args.scale} in {table.attrs['outcome']}, against {table.attrs['baseline']}"

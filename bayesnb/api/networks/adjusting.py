@@ -7,36 +7,42 @@ __all__ = ['STUDIES', 'effect']
 
 # %% ../../../nbs/api/networks/adjusting.ipynb #fa928c7c
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from bayesnb.api.networks.options import (
+    Order,
+    check_keywords,
+    order_list,
+)
 
-from .dag import DAG
-from .effects import Question, with_overlap
-from .problem import DATA_OPTIONS, StatedConstraints
+from .dag import DAG, GraphLike, Names
+from .effects import Question, Scale, with_overlap
+from .evidence import Given
 from ...engine.base.blas import single_threaded_blas
 from bayesnb.engine.base.errors import (
     InputError,
     check_count,
     check_limit,
-    check_options,
     listing,
     notice,
 )
 from ...engine.base.parallel import progress
-from ...engine.base.random import generator
+from ...engine.base.random import Seed, generator
 from ...engine.data.dataset import Dataset, as_cases
 from ...engine.data.variables import Label, Labels
 from ...engine.graph.adjustment import check_oriented, largest_set
 from ...engine.graph.dag import reachable
+from ...engine.io.options import Data, ReadKeywords
 from ...engine.io.sources import as_source, opened_table
 from ...engine.missing.hot_deck import case_weights, hot_deck
 from ...engine.missing.multiple import completions
 from ...engine.nodes.margins import Margin, margin_of
 from ...engine.nodes.standardisation import MAX_EFFECT_CELLS, Study
 from ...engine.nodes.stepwise import Sample
+from ...engine.structure.constraints import Constraints
 from ...engine.structure.correlation_score import CorrelationScore
 from ...networks.averaging import draw_graphs
 
@@ -66,9 +72,9 @@ def _from_graph(
 
 
 def _from_order(
-    order: Any, t: Label, y: Label, subgroup: list[Label], columns: Sequence[Label]
+    order: Order, t: Label, y: Label, subgroup: list[Label], columns: Sequence[Label]
 ) -> tuple[list[Label], list[Label]]:
-    tiers = list(map(_listed, _listed(StatedConstraints.of((), (), order, None).order)))
+    tiers = list(map(_listed, _listed(order_list(order))))
     place = {name: k for k, tier in enumerate(tiers) for name in tier}
     if len(place) < sum(map(len, tiers)):
         raise InputError("order names a variable twice. Give each one place.")
@@ -94,11 +100,8 @@ def _adjustment_sets(
         list(variables.names[sure : t + 1]),
         [variables.names[-1]],
     ]
-    rules = (
-        StatedConstraints(order=[tier for tier in tiers if tier])
-        .on(variables, any_parents=True)
-        .of_any_size()
-    )
+    order = [tier for tier in tiers if tier]
+    rules = Constraints.build(variables, order=order, any_parents=True).of_any_size()
     graphs = draw_graphs(
         CorrelationScore(variables, sample, weights), rules, 20 * STUDIES, seed=rng
     )
@@ -168,31 +171,55 @@ def _studies(
 
 # %% ../../../nbs/api/networks/adjusting.ipynb #6f7b8154
 def effect(
-    data: Any, outcome: Label, of: Label, values: Sequence[Any] | None = None, level: float = 0.95,
-    *, adjust: Any = None, dag: Any = None, order: Any = None, state: Any = None,
-    scale: str = "difference", given: Mapping[Label, Any] | None = None, by: Label | None = None,
-    draws: int = 10_000, seed: Any = 0, **options: Any,
-) -> pd.DataFrame:  # fmt: skip
+    data: Data,
+    outcome: Label,
+    of: Label,
+    values: Iterable[Label] | None = None,
+    level: float = 0.95,
+    *,
+    adjust: Names | None = None,
+    dag: GraphLike | None = None,
+    order: Order | None = None,
+    state: Label | None = None,
+    scale: Scale = "difference",
+    given: Given | None = None,
+    by: Label | None = None,
+    draws: int = 10_000,
+    seed: Seed = 0,
+    weights: Label | None = None,
+    discrete: Iterable[Label] = (),
+    continuous: Iterable[Label] = (),
+    **reading: Unpack[ReadKeywords],
+) -> pd.DataFrame:
     """The average effect on `outcome` of setting the column `of`, in the population of `data`.
 
     There is a row for each of `values` after the first: the `mean`, `sd`, `lower` and `upper` of
-    its difference from the first. Give one of `adjust` (the confounders), `dag` and `order`.
-    `options` are `weights`, `discrete`, `continuous` and those of `read_table`.
+    its difference from the first.
+
+    values: the settings to compare. By default all the states of a discrete treatment.
+    level: the probability of the interval.
+    adjust, dag, order: what is known of the causes; give one. `adjust` lists the confounders.
+    state: the state of a discrete outcome whose probability is wanted. By default the last of two.
+    scale: "difference", "ratio" or "odds ratio".
+    given, by: a subgroup, as evidence; and a discrete variable, with rows for each of its states.
+    draws, seed: the number of draws from the posterior, and their seed.
+    weights, discrete, continuous, reading: as in `learn`.
     """
-    check_options(options, DATA_OPTIONS)
+    check_keywords(locals())
     if sum(each is not None for each in (adjust, dag, order)) != 1:
         raise InputError(
             "Give one of adjust (the confounders), dag and order. Data alone cannot tell a "
             "confounder from a mediator. For a randomised treatment, give adjust=[]."
         )
     draws, rng = check_count("draws", draws, STUDIES), generator(seed)
-    data, columns = opened_table(data, None, options)
+    coding: dict[str, Any] = {"discrete": discrete, "continuous": continuous, **reading}
+    opened, columns = opened_table(data, None, coding)
     subgroup = [*(given.keys() if hasattr(given, "keys") else ()), *([] if by is None else [by])]  # type: ignore[union-attr]
     unsure: list[Label] = []
     if dag is not None:
         adjust = _from_graph(DAG.of(dag), of, outcome, subgroup, Labels(columns))
     elif order is not None:
-        others = [name for name in columns if name != options.get("weights")]
+        others = [name for name in columns if name != weights]
         adjust, unsure = _from_order(order, of, outcome, subgroup, others)
     sure = list(dict.fromkeys([*_listed(adjust), *subgroup]))
     if of == outcome or of in sure or outcome in sure:
@@ -200,17 +227,17 @@ def effect(
             f"The treatment {of!r} and the outcome {outcome!r} must differ, and neither can be "
             "adjusted for or define a subgroup."
         )
-    source = as_source(data, columns=[*sure, *unsure, of, outcome], **options)
+    source = as_source(opened, columns=[*sure, *unsure, of, outcome], weights=weights, **coding)
     question = Question(source.variables, outcome, of, values, state, scale, given, by, level)
     cells = source.reduce(len, int.__add__) * len(source.variables)
     check_limit("cells", cells, MAX_EFFECT_CELLS // 2, "Use a random sample of the rows.")
-    x, weights = map(np.hstack, zip(*source.reduce(_cases, list.__add__), strict=True))
-    _check_support(question, x, weights)
+    x, counts = map(np.hstack, zip(*source.reduce(_cases, list.__add__), strict=True))
+    _check_support(question, x, counts)
     means, unsupported = [], 0.0
     with single_threaded_blas():
-        for study, share in _studies(question, x, weights, len(sure), rng):
+        for study, share in _studies(question, x, counts, len(sure), rng):
             means.append(study.draw(round(share * draws), rng))
-            inside = weights * study.groups.any(axis=0)
+            inside = counts * study.groups.any(axis=0)
             unsupported += share * np.average(study.unsupported, weights=inside)
     table = question.table(np.concatenate(means))
     table.attrs["adjusted"] = tuple(sure)

@@ -6,26 +6,46 @@
 __all__ = ['LEVEL', 'Check', 'check', 'cross_validated', 'cross_validate']
 
 # %% ../../../nbs/api/networks/checking.ipynb #01ff2f05
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
+from .answers import Answer
+from .models import read_problem
+from bayesnb.api.networks.options import (
+    GraphPrior,
+    Method,
+    Missing,
+    Nodes,
+    Options,
+    Order,
+    Score,
+)
 
+from .dag import GraphLike
+from .evidence import Probabilities
 from .inference import Accuracy
-from .problem import RULE_OPTIONS, Problem, StatedConstraints
+from .network import Network
+from .problem import Problem
 from ...engine.base.errors import InputError, check_count
 from ...engine.base.parallel import progress
-from ...engine.base.random import generator
+from ...engine.base.random import Seed, generator
 from ...engine.data.dataset import Dataset, as_rows
+from ...engine.data.variables import Label
+from ...engine.graph.dag import Arc
+from ...engine.io.options import Data, ReadKeywords
 from ...engine.io.sources import as_frame, map_coded
 from ...engine.missing.hot_deck import case_weights, some_cases
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 LEVEL = 0.9
 
 # %% ../../../nbs/api/networks/checking.ipynb #70352558
-def _scores(net: Any, rows: Dataset, i: int, base: Any, accuracy: Accuracy) -> np.ndarray:
+def _scores(net: Network, rows: Dataset, i: int, base: Answer, accuracy: Accuracy) -> np.ndarray:
     "The loss, the baseline's loss and the coverage of variable `i` in each of `rows`."
     others = rows.select([k for k in range(len(rows.columns)) if k != i] or [i])
     truth, frame = rows.columns[i], pd.DataFrame(index=range(len(rows)))
@@ -43,7 +63,7 @@ def _scores(net: Any, rows: Dataset, i: int, base: Any, accuracy: Accuracy) -> n
     return np.array([*losses, ((LEVEL - before) / tied.clip(1e-300)).clip(0, 1)])
 
 
-def _totals(net: Any, rows: Dataset, seed: Any) -> np.ndarray:
+def _totals(net: Network, rows: Dataset, seed: Seed) -> np.ndarray:
     "For each variable, the sums of its three scores over `rows`, and the number of cases."
     totals, bases = np.zeros((len(rows.columns), 4)), net.marginals(seed=seed)
     for i, name in enumerate(progress(net.variables.names, "Checking")):
@@ -59,7 +79,7 @@ def _totals(net: Any, rows: Dataset, seed: Any) -> np.ndarray:
 class Check(pd.DataFrame):
     "The table that `cross_validate` and `check` return."
 
-    def plot(self) -> Any:  # type: ignore[override]
+    def plot(self) -> "Figure":  # type: ignore[override]
         "A figure of each variable's gain over its baseline, and of its calibration."
         from bayesnb.engine.base.figures import figure, plain
 
@@ -78,7 +98,7 @@ class Check(pd.DataFrame):
         return picture
 
 
-def _table(net: Any, totals: np.ndarray) -> Check:
+def _table(net: Network, totals: np.ndarray) -> Check:
     real, cases = net.variables.sizes == 0, totals[:, 3]
     loss, baseline, calibration = totals[:, :3].T / cases.clip(1e-300)
     loss, baseline = (np.where(real, np.sqrt(each), each) for each in (loss, baseline))
@@ -96,9 +116,9 @@ def _table(net: Any, totals: np.ndarray) -> Check:
     return Check(table[cases > 0])
 
 
-def check(net: Any, data: Any, seed: Any, read_options: dict[str, Any]) -> Check:
+def check(net: Network, data: Data, seed: Seed, reading: ReadKeywords) -> Check:
     "What `net.check(data)` returns."
-    frame = as_frame(data, net.variables, **net.conventions.reading(data, read_options))
+    frame = as_frame(data, net.variables, **net.conventions.reading(data, dict(reading)))
     weights = net.conventions.weights_among(frame.columns, net.variables.names)
     rows = map_coded(frame, lambda coded, _: coded, net.variables, unseen="gaps", quiet=True)
     if weights is not None:
@@ -119,42 +139,61 @@ def _weighted(rows: Dataset, weights: np.ndarray) -> Dataset:
     return replace(rows.take(weights > 0), weights=None if (kept == 1).all() else kept)
 
 
-def cross_validated(
-    problem: Problem, method: str, folds: int, used: int, most: int, **options: Any
-) -> Check:
+def cross_validated(problem: Problem, folds: int, used: int, most: int) -> Check:
     "The check over the first `used` of so many `folds`, on at `most` so many rows of each."
-    if problem.experiments:
-        raise InputError(
-            "cross_validate does not take interventions. Check the observed rows alone."
-        )
     x, weights, _ = some_cases(problem.source)
     if weights.sum() < folds:
         raise InputError(
             f"{folds} folds need at least as many cases, and there are {weights.sum():g}."
         )
-    rows, totals, rng = (
-        as_rows(problem.source.variables, x),
-        np.zeros((len(x), 4)),
-        generator(problem.seed),
-    )
+    rows, totals = as_rows(problem.source.variables, x), np.zeros((len(x), 4))
+    rng = generator(problem.options.seed)
     for _, held in zip(progress(range(used), "Folds"), _folds(weights, folds, rng), strict=False):
-        net = replace(problem, source=_weighted(rows, weights - held)).learn(method, **options)
+        net = problem.on(_weighted(rows, weights - held)).learn()
         held[rng.permutation(np.flatnonzero(held))[most:]] = 0
-        totals += _totals(net, _weighted(rows, held), problem.seed)
+        totals += _totals(net, _weighted(rows, held), problem.options.seed)
     return _table(net, totals)
 
 # %% ../../../nbs/api/networks/checking.ipynb #bcd71d54
 def cross_validate(
-    data: Any, folds: int = 5, method: str = "auto", precision: float | None = None, **options: Any
+    data: Data,
+    folds: int = 5,
+    method: Method = "auto",
+    precision: float | None = None,
+    *,
+    columns: Iterable[Label] | None = None,
+    weights: Label | None = None,
+    discrete: Iterable[Label] = (),
+    continuous: Iterable[Label] = (),
+    nodes: Nodes = "auto",
+    prior: Network | None = None,
+    wishart_precision: float | None = None,
+    score: Score = "bayes",
+    missing: Missing = "em",
+    seed: Seed = 0,
+    required: Iterable[Arc] = (),
+    forbidden: Iterable[Arc] = (),
+    order: Order | None = None,
+    max_parents: int | None = None,
+    graph_prior: GraphPrior | None = None,
+    start: GraphLike | None = None,
+    patience: int = 4,
+    alpha: float | None = None,
+    restarts: int | None = None,
+    max_iterations: int | None = None,
+    tolerance: float | None = None,
+    sweeps: int | None = None,
+    draws: int | None = None,
+    chains: int | None = None,
+    belief: Mapping[Any, Probabilities] | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Check:
     """How well `learn`, with these options, predicts each variable from the others.
 
     The rows are dealt at random into `folds`. Each fold is predicted by a network whose graph and
     parameters were learned from the rest. The table has a `plot` method.
+    Every other option has the default and the meaning that it has in `learn`.
     """
-    rules = StatedConstraints.of(*(options.pop(name, None) for name in RULE_OPTIONS))
-    problem, folds = (
-        Problem.read(data, precision, options, rules=rules),
-        check_count("folds", folds, 2),
-    )
-    return cross_validated(problem, method, folds, folds, 2000, **options)
+    options = Options.of(locals())
+    folds = check_count("folds", folds, 2)
+    return cross_validated(read_problem(data, options), folds, used=folds, most=2000)

@@ -7,24 +7,38 @@ __all__ = ['compare_graphs', 'k2_trace', 'draw_graphs', 'NetworkAverage', 'avera
 
 # %% ../../../nbs/api/networks/comparison.ipynb #3bc7d209
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from .models import read_problem
+from bayesnb.api.networks.options import (
+    GraphPrior,
+    Missing,
+    Nodes,
+    Options,
+    Order,
+    Score,
+    stated,
+)
 from scipy.special import logsumexp, softmax
 
 from . import averaged
-from .dag import DAG
+from .dag import DAG, GraphLike
 from .discrete import DiscreteNetwork
 from .effects import Question
-from .problem import FIT_OPTIONS, RULE_OPTIONS, Problem, StatedConstraints
-from ...engine.base.errors import InputError, check_options, taken
+from .evidence import Probabilities
+from .network import Network
+from .problem import Problem
+from ...engine.base.errors import InputError
 from ...engine.base.parallel import progress
+from ...engine.base.random import Seed
 from ...engine.base.validation import log_shares
 from ...engine.data.variables import Label
-from ...engine.graph.dag import Graph
+from ...engine.graph.dag import Arc, Graph
+from ...engine.io.options import Data, ReadKeywords
 from ...engine.io.sources import as_frame
 from ...engine.numerics.normal_mixtures import NormalMixture
 from ...engine.simulation.histogram import mixed_histogram
@@ -37,54 +51,73 @@ from ...networks.search import with_graph_prior
 
 # %% ../../../nbs/api/networks/comparison.ipynb #a8899ad0
 def compare_graphs(
-    graphs: Mapping[Any, Any] | Sequence[Any],
-    data: Any,
+    graphs: Mapping[Any, GraphLike] | Sequence[GraphLike],
+    data: Data,
     precision: float | None = None,
     model_prior: Mapping[Any, float] | Sequence[float] | None = None,
-    **options: Any,
+    *,
+    weights: Label | None = None,
+    interventions: Label | None = None,
+    discrete: Iterable[Label] = (),
+    continuous: Iterable[Label] = (),
+    nodes: Nodes = "auto",
+    prior: Network | None = None,
+    wishart_precision: float | None = None,
+    score: Score = "bayes",
+    missing: Missing = "em",
+    seed: Seed = 0,
+    **reading: Unpack[ReadKeywords],
 ) -> pd.DataFrame:
     """A row for each graph: `log_evidence`, `log_bayes_factor` against the best, and `probability`.
 
     `graphs` is a dict by name, or a list, of DAGs or lists of arcs. A node that only some of them
     have counts as unconnected in the others, so that all explain the same data. `model_prior` gives
-    their prior probabilities, which are equal by default.
+    their prior probabilities, which are equal by default. The other options are those of `learn`.
     """
+    options = Options.of(locals())
     named = graphs.items() if isinstance(graphs, Mapping) else enumerate(graphs)
     dags = {name: DAG.of(graph) for name, graph in named}
-    nodes = list(dict.fromkeys(node for dag in dags.values() for node in dag.nodes))
-    if not nodes:
+    names = list(dict.fromkeys(node for dag in dags.values() for node in dag.nodes))
+    if not names:
         raise InputError("graphs holds no nodes. Give a dict or a list of DAGs.")
     log_prior = log_shares("model_prior", model_prior, list(dags))
-    problem = Problem.read(data, precision, options, nodes)
-    scores = np.array([problem.score(DAG(dag.arcs, nodes), **options) for dag in dags.values()])
+    problem = read_problem(data, options.for_graph(DAG(nodes=names)))
+    scores = np.array([problem.score(DAG(dag.arcs, names)) for dag in dags.values()])
     table = pd.DataFrame({"log_evidence": scores}, pd.Index(list(dags), name="graph"))
     table["log_bayes_factor"] = scores - scores.max()
     table["probability"] = model_probabilities(scores, log_prior=log_prior)
     return table
 
 # %% ../../../nbs/api/networks/comparison.ipynb #90e909a4
-def _read(data: Any, precision: float | None, options: dict[str, Any]) -> Problem:
-    rules = StatedConstraints.of(*(options.pop(name, None) for name in RULE_OPTIONS))
-    return Problem.read(data, precision, options, rules=rules)
-
-
 def k2_trace(
-    data: Any,
-    order: Sequence[Any],
+    data: Data,
+    order: Order,
     precision: float | None = None,
-    graph_prior: Any = None,
-    **options: Any,
+    graph_prior: GraphPrior | None = None,
+    *,
+    required: Iterable[Arc] = (),
+    forbidden: Iterable[Arc] = (),
+    max_parents: int | None = None,
+    columns: Iterable[Label] | None = None,
+    weights: Label | None = None,
+    interventions: Label | None = None,
+    discrete: Iterable[Label] = (),
+    continuous: Iterable[Label] = (),
+    nodes: Nodes = "auto",
+    prior: Network | None = None,
+    wishart_precision: float | None = None,
+    score: Score = "bayes",
+    **reading: Unpack[ReadKeywords],
 ) -> pd.DataFrame:
     """Every family that K2 scores on complete `data`, from the last child in `order` to the first.
 
     Each `step` lists one `child` with its `parents` so far, then with each possible further parent.
     `log_g` is the family's score, and `chosen` marks the family that the step keeps.
     """
-    problem = _read(data, precision, options := {"order": order, **options})
-    check_options(options, RULE_OPTIONS)
+    problem = read_problem(data, Options.of(locals()))
     names, constraints = problem.source.variables.names, problem.constraints
-    score = with_graph_prior(problem.family_score(), problem.graph_prior(graph_prior))
-    steps = list(k2_steps(score, constraints, constraints.parents_in(None)))
+    log_posterior = with_graph_prior(problem.family_score(), problem.graph_prior)
+    steps = list(k2_steps(log_posterior, constraints, constraints.parents_in(None)))
     steps.sort(key=lambda step: (-np.nan_to_num(constraints.tiers[step[0]]), -step[0]))
     rows = []
     for number, (child, parents, log_g, best) in enumerate(steps, start=1):
@@ -96,22 +129,46 @@ def k2_trace(
     return pd.DataFrame(rows, columns=["step", "child", "parents", "log_g", "chosen"])
 
 # %% ../../../nbs/api/networks/comparison.ipynb #336cb4b1
-def _drawn(problem: Problem, draws: int, **options: Any) -> list[Graph]:
-    rules = problem.constraints
-    options["graph_prior"] = problem.graph_prior(options.get("graph_prior"))
+def _drawn(problem: Problem, draws: int, chain: dict[str, Any]) -> list[Graph]:
+    how = {"constraints": problem.constraints, "graph_prior": problem.graph_prior, **chain}
     if problem.incomplete:
-        return draw_graphs_with_gaps(
-            constraints=rules, draws=draws, **problem.gap_options, **options
-        )
-    return averaging.draw_graphs(problem.family_score(), rules, draws, seed=problem.seed, **options)
+        return draw_graphs_with_gaps(draws=draws, **problem.gap_options, **how)
+    seed = problem.options.seed
+    return averaging.draw_graphs(problem.family_score(), draws=draws, seed=seed, **how)
 
 
 def draw_graphs(
-    data: Any, draws: int = 1000, precision: float | None = None, **options: Any
+    data: Data,
+    draws: int = 1000,
+    precision: float | None = None,
+    *,
+    error: float | None = None,
+    chains: int | None = None,
+    max_sweeps: int | None = None,
+    required: Iterable[Arc] = (),
+    forbidden: Iterable[Arc] = (),
+    order: Order | None = None,
+    max_parents: int | None = None,
+    graph_prior: GraphPrior | None = None,
+    columns: Iterable[Label] | None = None,
+    weights: Label | None = None,
+    interventions: Label | None = None,
+    discrete: Iterable[Label] = (),
+    continuous: Iterable[Label] = (),
+    nodes: Nodes = "auto",
+    prior: Network | None = None,
+    wishart_precision: float | None = None,
+    score: Score = "bayes",
+    missing: Missing = "em",
+    seed: Seed = 0,
+    **reading: Unpack[ReadKeywords],
 ) -> list[DAG]:
-    "`draws` graphs from their posterior. The share that has a feature is its probability."
-    problem = _read(data, precision, options)
-    graphs = _drawn(problem, draws, **options)
+    """`draws` graphs from their posterior. The share that has a feature is its probability.
+
+    The other options are those of `arc_probabilities`.
+    """
+    problem = read_problem(data, Options.of(locals()))
+    graphs = _drawn(problem, draws, stated(error=error, chains=chains, max_sweeps=max_sweeps))
     marked = {graph: problem.marked(graph) for graph in set(graphs)}
     return [marked[graph] for graph in graphs]
 
@@ -191,15 +248,44 @@ class NetworkAverage:
 
 # %% ../../../nbs/api/networks/comparison.ipynb #1fd6cb7e
 def average_networks(
-    data: Any, draws: int = 200, precision: float | None = None, **options: Any
+    data: Data,
+    draws: int = 200,
+    precision: float | None = None,
+    *,
+    error: float | None = None,
+    chains: int | None = None,
+    max_sweeps: int | None = None,
+    required: Iterable[Arc] = (),
+    forbidden: Iterable[Arc] = (),
+    order: Order | None = None,
+    max_parents: int | None = None,
+    graph_prior: GraphPrior | None = None,
+    columns: Iterable[Label] | None = None,
+    weights: Label | None = None,
+    interventions: Label | None = None,
+    discrete: Iterable[Label] = (),
+    continuous: Iterable[Label] = (),
+    nodes: Nodes = "auto",
+    prior: Network | None = None,
+    wishart_precision: float | None = None,
+    score: Score = "bayes",
+    missing: Missing = "em",
+    seed: Seed = 0,
+    restarts: int | None = None,
+    max_iterations: int | None = None,
+    tolerance: float | None = None,
+    sweeps: int | None = None,
+    belief: Mapping[Any, Probabilities] | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> NetworkAverage:
-    "The mixture of the networks fitted to `draws` graphs from the posterior, likeliest first."
-    fitting = taken(options, set(FIT_OPTIONS) - {"draws", "chains"})
-    problem = _read(data, precision, options)
-    graphs, counts = zip(*Counter(_drawn(problem, draws, **options)).most_common(), strict=True)
-    networks = [
-        problem.fit(problem.marked(g), **fitting) for g in progress(graphs, "Fitting graphs")
-    ]
+    """The mixture of the networks fitted to `draws` graphs from the posterior, likeliest first.
+
+    The other options are those of `arc_probabilities` and `fit`.
+    """
+    problem = read_problem(data, Options.of(locals() | {"draws": None, "chains": None}))
+    drawn = _drawn(problem, draws, stated(error=error, chains=chains, max_sweeps=max_sweeps))
+    graphs, counts = zip(*Counter(drawn).most_common(), strict=True)
+    networks = [problem.fit(problem.marked(g)) for g in progress(graphs, "Fitting graphs")]
     return NetworkAverage(tuple(networks), np.array(counts) / draws)
 
 # %% ../../../nbs/api/networks/comparison.ipynb #6bcbae92

@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['Settings', 'Ends', 'Parameters', 'TableParameters', 'LinearParameters', 'set_by_do', 'NodeParameters',
-           'parameters_of']
+           'conjugate_parameters', 'parameters_of']
 
 # %% ../../../nbs/api/networks/parameters.ipynb #e53e4c86
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from ...engine.nodes.reshaping import intervened
 from ...engine.nodes.settings import Setting
 from ...engine.numerics.quantiles import equal_tailed, tails
 from ...networks import intervals, interventions
+
+if TYPE_CHECKING:
+    from bayesnb.engine.nodes.mixed_posterior import CLGPosterior
 
 Settings = Mapping[int, Setting]
 Ends = tuple[np.ndarray, np.ndarray]
@@ -263,6 +266,13 @@ class NodeParameters:
 
 
 Parameters = TableParameters | LinearParameters | NodeParameters
+
+
+def conjugate_parameters(posterior: "DirichletTables | CLGPosterior") -> Parameters:
+    "The parameters with which a conjugate `posterior` predicts."
+    if isinstance(posterior, DirichletTables):
+        return TableParameters(posterior.mean(), posterior)
+    return LinearParameters.of(posterior)
 
 
 def parameters_of(network: Any, posterior: Any = None) -> Parameters:

@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import bayesnb as bn
+from bayesnb.api.networks.graph_posterior import arc_probabilities
 from bayesnb.engine.data.dataset import Dataset
 from bayesnb.engine.data.variables import Variables
 from bayesnb.engine.graph.dag import Graph, padded
@@ -29,7 +30,6 @@ from bayesnb.engine.structure import candidates, regrowing, set_memory
 from bayesnb.engine.structure.constraints import Constraints
 from bayesnb.engine.structure.score import graph_score
 from bayesnb.engine.structure.table_score import TableScore
-from bayesnb.networks.averaging import arc_probabilities
 from bayesnb.networks.score import BDe
 from bayesnb.networks.search import METHODS, search, with_graph_prior
 

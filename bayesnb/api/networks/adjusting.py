@@ -12,15 +12,16 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+
+from .dag import DAG, GraphLike, Names
+from .effects import Question, Scale, with_overlap
+from .evidence import Given
+from .graph_posterior import draw_graphs
 from bayesnb.api.networks.options import (
     Order,
     check_keywords,
     order_list,
 )
-
-from .dag import DAG, GraphLike, Names
-from .effects import Question, Scale, with_overlap
-from .evidence import Given
 from ...engine.base.blas import single_threaded_blas
 from bayesnb.engine.base.errors import (
     InputError,
@@ -44,7 +45,6 @@ from ...engine.nodes.standardisation import MAX_EFFECT_CELLS, Study
 from ...engine.nodes.stepwise import Sample
 from ...engine.structure.constraints import Constraints
 from ...engine.structure.correlation_score import CorrelationScore
-from ...networks.averaging import draw_graphs
 
 STUDIES = 25  # the completions and graphs that are averaged over
 

@@ -13,7 +13,16 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp, softmax
+
+from . import averaged, graph_posterior
+from .dag import DAG, GraphLike
+from .discrete import DiscreteNetwork
+from .effects import Question
+from .evidence import Probabilities
+from .graph_posterior import draw_graphs_with_gaps
 from .models import read_problem
+from .network import Network
 from bayesnb.api.networks.options import (
     GraphPrior,
     Missing,
@@ -23,14 +32,6 @@ from bayesnb.api.networks.options import (
     Score,
     stated,
 )
-from scipy.special import logsumexp, softmax
-
-from . import averaged
-from .dag import DAG, GraphLike
-from .discrete import DiscreteNetwork
-from .effects import Question
-from .evidence import Probabilities
-from .network import Network
 from .problem import Problem
 from ...engine.base.errors import InputError
 from ...engine.base.parallel import progress
@@ -44,8 +45,6 @@ from ...engine.numerics.normal_mixtures import NormalMixture
 from ...engine.simulation.histogram import mixed_histogram
 from ...engine.structure.random_networks import random_tables
 from ...inference.hypotheses import model_probabilities
-from ...networks import averaging
-from ...networks.augmentation import draw_graphs_with_gaps
 from ...networks.k2 import k2_steps
 from ...networks.search import with_graph_prior
 
@@ -134,7 +133,7 @@ def _drawn(problem: Problem, draws: int, chain: dict[str, Any]) -> list[Graph]:
     if problem.incomplete:
         return draw_graphs_with_gaps(draws=draws, **problem.gap_options, **how)
     seed = problem.options.seed
-    return averaging.draw_graphs(problem.family_score(), draws=draws, seed=seed, **how)
+    return graph_posterior.draw_graphs(problem.family_score(), draws=draws, seed=seed, **how)
 
 
 def draw_graphs(

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from .options import GraphPrior, Options, stated
 
 from .dag import DAG
 from .experiments import pc_graph, spliced
 from .mixed import network_of
 from .network import Network
+from .options import GraphPrior, Options, stated
 from .parameters import Parameters, conjugate_parameters
 from ...engine.base.errors import InputError
 from ...engine.data.dataset import Source
@@ -240,7 +240,7 @@ class Problem(_Scoring):
         **chain: float,
     ) -> pd.DataFrame:
         "The posterior probability of each arc. With missing values, a `best` graph saves a search."
-        from bayesnb.networks.averaging import arc_probabilities
+        from bayesnb.api.networks.graph_posterior import arc_probabilities
 
         how: dict[str, Any] = {
             "constraints": self.constraints,
@@ -250,7 +250,7 @@ class Problem(_Scoring):
             **chain,
         }
         if self.incomplete:
-            from bayesnb.networks.augmentation import arc_probabilities_with_gaps
+            from bayesnb.api.networks.graph_posterior import arc_probabilities_with_gaps
 
             return arc_probabilities_with_gaps(best=best, **self.gap_options, **how)
         how.pop("imputations", None)  # there is nothing to impute

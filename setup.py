@@ -15,7 +15,11 @@ setup(
     extras_require={name: value.split() for name, value in config["extras"].items()},
     packages=[*find_packages(include=["bayesnb*"]), "bayesnb.data", "bayesnb.notebooks"],
     package_dir={"bayesnb.notebooks": "nbs"},
-    package_data={"bayesnb.data": ["*"], "bayesnb.notebooks": ["**/*.ipynb", "assets/*.png"]},
+    package_data={
+        "bayesnb": ["py.typed"],
+        "bayesnb.data": ["*"],
+        "bayesnb.notebooks": ["**/*.ipynb", "assets/*.png"],
+    },
     include_package_data=False,
     # Uninstalling leaves compiled kernels behind. Their folder would hide an editable install
     # made by an import hook, so put the checkout on the path instead.

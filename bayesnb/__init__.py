@@ -9,69 +9,99 @@ __all__ = []
 import os
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 # %% ../nbs/api/package.ipynb #53102c39
 if TYPE_CHECKING:
-    from bayesnb.api.app import datasets
-    from bayesnb.api.approximate.mcmc import diagnose, gibbs, mcmc
-    from bayesnb.api.approximate.methods import importance, laplace, monte_carlo, quadrature
-    from bayesnb.api.approximate.normal_approximations import normal_approximations
-    from bayesnb.api.distributions.base import Draws, derive
-    from bayesnb.api.distributions.beta_gamma import Beta, Gamma
-    from bayesnb.api.distributions.dirichlet import Dirichlet
-    from bayesnb.api.distributions.grid import Grid
-    from bayesnb.api.distributions.maximum_entropy import maximum_entropy
+    from bayesnb.api.app import datasets as datasets
+    from bayesnb.api.approximate.mcmc import diagnose as diagnose, gibbs as gibbs, mcmc as mcmc
+    from bayesnb.api.approximate.methods import (
+        importance as importance,
+        laplace as laplace,
+        monte_carlo as monte_carlo,
+        quadrature as quadrature,
+    )
+    from bayesnb.api.approximate.normal_approximations import (
+        normal_approximations as normal_approximations,
+    )
+    from bayesnb.api.distributions.base import Draws as Draws, derive as derive
+    from bayesnb.api.distributions.beta_gamma import Beta as Beta, Gamma as Gamma
+    from bayesnb.api.distributions.dirichlet import Dirichlet as Dirichlet
+    from bayesnb.api.distributions.grid import Grid as Grid
+    from bayesnb.api.distributions.maximum_entropy import maximum_entropy as maximum_entropy
     from bayesnb.api.distributions.mixture import (
-        Mixture,
-        PriorSet,
-        bayes_factor,
-        compare,
-        log_bayes_factor,
+        Mixture as Mixture,
+        PriorSet as PriorSet,
+        bayes_factor as bayes_factor,
+        compare as compare,
+        log_bayes_factor as log_bayes_factor,
     )
-    from bayesnb.api.distributions.normal import Normal, NormalInverseGamma
-    from bayesnb.api.networks.adjusting import effect
-    from bayesnb.api.networks.checking import cross_validate
-    from bayesnb.api.networks.classifiers import NaiveBayes, NetworkClassifier
+    from bayesnb.api.distributions.normal import (
+        Normal as Normal,
+        NormalInverseGamma as NormalInverseGamma,
+    )
+    from bayesnb.api.networks.adjusting import effect as effect
+    from bayesnb.api.networks.checking import cross_validate as cross_validate
+    from bayesnb.api.networks.classifiers import (
+        NaiveBayes as NaiveBayes,
+        NetworkClassifier as NetworkClassifier,
+    )
     from bayesnb.api.networks.comparison import (
-        average_networks,
-        compare_graphs,
-        draw_graphs,
-        k2_trace,
-        random_network,
+        average_networks as average_networks,
+        compare_graphs as compare_graphs,
+        draw_graphs as draw_graphs,
+        k2_trace as k2_trace,
+        random_network as random_network,
     )
-    from bayesnb.api.networks.dag import DAG
-    from bayesnb.api.networks.decisions import DecisionNetwork, utility
-    from bayesnb.api.networks.discrete import DiscreteNetwork
-    from bayesnb.api.networks.dynamic import DynamicNetwork
-    from bayesnb.api.networks.expert_tables import function_table, noisy_max
-    from bayesnb.api.networks.files import load
-    from bayesnb.api.networks.imputed import fit_imputed
-    from bayesnb.api.networks.learning import arc_probabilities, fit, learn, score, search
-    from bayesnb.api.networks.mixed import MixedNetwork
-    from bayesnb.api.networks.network import Network
-    from bayesnb.api.networks.plans import Plan
-    from bayesnb.api.networks.sensitivity import sensitivity, tornado
-    from bayesnb.api.regression.glm import glm
+    from bayesnb.api.networks.dag import DAG as DAG
+    from bayesnb.api.networks.decisions import (
+        DecisionNetwork as DecisionNetwork,
+        utility as utility,
+    )
+    from bayesnb.api.networks.discrete import DiscreteNetwork as DiscreteNetwork
+    from bayesnb.api.networks.dynamic import DynamicNetwork as DynamicNetwork
+    from bayesnb.api.networks.expert_tables import (
+        function_table as function_table,
+        noisy_max as noisy_max,
+    )
+    from bayesnb.api.networks.files import load as load
+    from bayesnb.api.networks.imputed import fit_imputed as fit_imputed
+    from bayesnb.api.networks.learning import (
+        arc_probabilities as arc_probabilities,
+        fit as fit,
+        learn as learn,
+        score as score,
+        search as search,
+    )
+    from bayesnb.api.networks.mixed import MixedNetwork as MixedNetwork
+    from bayesnb.api.networks.network import Network as Network
+    from bayesnb.api.networks.plans import Plan as Plan
+    from bayesnb.api.networks.sensitivity import sensitivity as sensitivity, tornado as tornado
+    from bayesnb.api.regression.glm import glm as glm
     from bayesnb.api.regression.regression import (
-        ConjugatePrior,
-        GPrior,
-        Horseshoe,
-        compare_models,
-        regress,
-        select_models,
+        ConjugatePrior as ConjugatePrior,
+        GPrior as GPrior,
+        Horseshoe as Horseshoe,
+        compare_models as compare_models,
+        regress as regress,
+        select_models as select_models,
     )
 
 # %% ../nbs/api/package.ipynb #5dfdabac
 if TYPE_CHECKING:
-    from bayesnb.api.networks.tables import noisy_or, table
-    from bayesnb.engine.base.errors import ConvergenceWarning, InputError, LimitError, Notice
-    from bayesnb.engine.base.figures import figure
-    from bayesnb.engine.io.read import read_table
-    from bayesnb.engine.numerics.normal_mixtures import NormalMixture
-    from bayesnb.engine.plotting.sliders import slider
-    from bayesnb.gaussian.discretise import Discretiser
-    from bayesnb.networks.missingness import hide
+    from bayesnb.api.networks.tables import noisy_or as noisy_or, table as table
+    from bayesnb.engine.base.errors import (
+        ConvergenceWarning as ConvergenceWarning,
+        InputError as InputError,
+        LimitError as LimitError,
+        Notice as Notice,
+    )
+    from bayesnb.engine.base.figures import figure as figure
+    from bayesnb.engine.io.read import read_table as read_table
+    from bayesnb.engine.numerics.normal_mixtures import NormalMixture as NormalMixture
+    from bayesnb.engine.plotting.sliders import slider as slider
+    from bayesnb.gaussian.discretise import Discretiser as Discretiser
+    from bayesnb.networks.missingness import hide as hide
 
 # %% ../nbs/api/package.ipynb #a9f89ea5
 _MODULES = {
@@ -119,7 +149,7 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 # %% ../nbs/api/package.ipynb #c009657b
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> object:
     if name == "__version__":
         return import_module("importlib.metadata").version("bayesnb")
     if name == "datasets":
@@ -128,6 +158,12 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'bayesnb' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"bayesnb.{_HOMES[name]}"), name)
     return globals()[name]
+
+
+if TYPE_CHECKING:
+    __version__: str
+else:  # a type checker that saw this would accept any name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -77,12 +77,11 @@ def _learn_in_time(args: argparse.Namespace, options: "Options") -> None:
 
 # %% ../../../nbs/api/app/cli.ipynb #8e5d8f0a
 def _learn(args: argparse.Namespace) -> None:
-    from bayesnb.api.networks.models import read_problem
-    from bayesnb.api.networks.options import Options
-
     from bayesnb.api.app import datasets, report
     from bayesnb.api.networks import files
     from bayesnb.api.networks.checking import cross_validated
+    from bayesnb.api.networks.models import read_problem
+    from bayesnb.api.networks.options import Options
     from bayesnb.engine.io.options import READ_OPTIONS
 
     _check_outputs(args)
@@ -133,7 +132,7 @@ def _query(args: argparse.Namespace) -> None:
     from bayesnb.api.app import report
     from bayesnb.api.networks import files
 
-    net = files.load(args.model)
+    net: files.Network | files.DecisionNetwork | files.DynamicNetwork = files.load(args.model)
     given = _evidence(args.given, net.dag.nodes)
     if isinstance(net, files.DecisionNetwork):
         plan = net.solve(given)

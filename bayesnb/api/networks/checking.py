@@ -12,8 +12,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
+
 from .answers import Answer
+from .dag import GraphLike
+from .evidence import Probabilities
+from .inference import Accuracy
 from .models import read_problem
+from .network import Network
 from bayesnb.api.networks.options import (
     GraphPrior,
     Method,
@@ -23,11 +28,6 @@ from bayesnb.api.networks.options import (
     Order,
     Score,
 )
-
-from .dag import GraphLike
-from .evidence import Probabilities
-from .inference import Accuracy
-from .network import Network
 from .problem import Problem
 from ...engine.base.errors import InputError, check_count
 from ...engine.base.parallel import progress
@@ -40,7 +40,7 @@ from ...engine.io.sources import as_frame, map_coded
 from ...engine.missing.hot_deck import case_weights, some_cases
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from bayesnb.engine.base.figures import Picture
 
 LEVEL = 0.9
 
@@ -79,7 +79,7 @@ def _totals(net: Network, rows: Dataset, seed: Seed) -> np.ndarray:
 class Check(pd.DataFrame):
     "The table that `cross_validate` and `check` return."
 
-    def plot(self) -> "Figure":  # type: ignore[override]
+    def plot(self) -> "Picture":  # type: ignore[override]
         "A figure of each variable's gain over its baseline, and of its calibration."
         from bayesnb.engine.base.figures import figure, plain
 
@@ -119,7 +119,7 @@ def _table(net: Network, totals: np.ndarray) -> Check:
 def check(net: Network, data: Data, seed: Seed, reading: ReadKeywords) -> Check:
     "What `net.check(data)` returns."
     frame = as_frame(data, net.variables, **net.conventions.reading(data, dict(reading)))
-    weights = net.conventions.weights_among(frame.columns, net.variables.names)
+    weights = net.conventions.weights_among(list(frame.columns), net.variables.names)
     rows = map_coded(frame, lambda coded, _: coded, net.variables, unseen="gaps", quiet=True)
     if weights is not None:
         rows = replace(rows, weights=frame[weights].to_numpy(float))

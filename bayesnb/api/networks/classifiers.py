@@ -14,16 +14,16 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from .models import problem_of
-from bayesnb.api.networks.options import (
-    Nodes,
-    Options,
-)
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 
 from .dag import DAG
+from .models import problem_of
 from .network import Network
+from bayesnb.api.networks.options import (
+    Nodes,
+    Options,
+)
 from .problem import Problem
 from ...engine.base.errors import InputError, check_choice, check_limit
 from ...engine.base.random import Seed

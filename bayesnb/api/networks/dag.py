@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     import networkx
     import pandas as pd
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
+    from bayesnb.engine.base.figures import Picture
     from bayesnb.engine.formats.saving import PathLike
 
 # %% ../../../nbs/api/networks/dag.ipynb #33c6d495
@@ -53,8 +53,9 @@ class DAG(Graph):
         return cls(sorted(graph, key=str) if isinstance(graph, set) else graph)
 
     def _positions(self, nodes: Names) -> set[int]:
-        single = isinstance(nodes, str) or not isinstance(nodes, Collection)
-        return {self.index(nodes)} if single else set(map(self.index, nodes))
+        if isinstance(nodes, str) or not isinstance(nodes, Collection):
+            return {self.index(nodes)}
+        return set(map(self.index, nodes))
 
     def _names(self, positions: Collection[int]) -> tuple[Label, ...]:
         return tuple(self.nodes[i] for i in positions)
@@ -133,7 +134,7 @@ class DAG(Graph):
         ax: "Axes | None" = None,
         shaded: Collection[Label] = (),
         labels: Mapping[Any, str] | None = None,
-    ) -> "Figure":
+    ) -> "Picture":
         "A figure of the graph. The `shaded` nodes are grey, and `labels` replace names."
         from bayesnb.engine.plotting.graphs import draw_graph
 
@@ -142,7 +143,7 @@ class DAG(Graph):
     @staticmethod
     def plot_probabilities(
         arcs: "pd.DataFrame", least: float = 0.1, ax: "Axes | None" = None
-    ) -> "Figure":
+    ) -> "Picture":
         """A figure of the result of `arc_probabilities`.
 
         Each pair joined with probability `least` or more gets one arc, labelled with that

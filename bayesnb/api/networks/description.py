@@ -31,7 +31,8 @@ from ...engine.nodes.linear_gaussian import CLGParameters, position
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+
+    from bayesnb.engine.base.figures import Picture
 
 # %% ../../../nbs/api/networks/description.ipynb #b2c20378
 class _Described:
@@ -77,7 +78,7 @@ class _Described:
         "How the fit handled missing values, and whether it converged. None if there were none."
         return self.posterior.report if self.posterior else None
 
-    def plot(self, ax: "Axes | None" = None, shaded: Collection[Label] = ()) -> "Figure":
+    def plot(self, ax: "Axes | None" = None, shaded: Collection[Label] = ()) -> "Picture":
         "A figure of the graph. Continuous nodes are square, and the `shaded` ones are grey."
         from bayesnb.engine.plotting.graphs import draw_graph
 

@@ -9,9 +9,9 @@ __all__ = ['DiscreteNetwork']
 from collections.abc import Mapping
 from typing import Any, Self
 
+from .evidence import Table
 from .network import Network
 from .tables import tables_from
-from ...engine.data.variables import Label
 from ...networks import building
 
 # %% ../../../nbs/api/networks/discrete.ipynb #166f31c2
@@ -19,7 +19,7 @@ class DiscreteNetwork(Network):
     "A `Network` whose variables are all discrete."
 
     @classmethod
-    def from_tables(cls, tables: Mapping[Label, Any]) -> Self:
+    def from_tables(cls, tables: Mapping[Any, Table]) -> Self:
         """The network in which each variable has the table `tables[name]`.
 
         A root's table is a dict or Series of probabilities by state. Any other is a DataFrame

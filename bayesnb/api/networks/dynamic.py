@@ -11,17 +11,22 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
-from .dag import DAG
+from .answers import Answer
+from .dag import DAG, Names
+from .evidence import Given
 from .mixed import network_of
 from .network import Network
+from bayesnb.api.networks.options import (
+    check_keywords,
+)
 from .parameters import NodeParameters, parameters_of
 from ...engine.base.errors import InputError, check_count, check_level, check_limit
-from ...engine.base.random import generator
+from ...engine.base.random import Seed, generator
 from bayesnb.engine.data.clock import (
     MAX_SERIES_CELLS,
     Clock,
@@ -33,8 +38,9 @@ from bayesnb.engine.data.clock import (
 from ...engine.data.dataset import as_cases
 from ...engine.data.variables import Label, Variables
 from ...engine.formats.common import plain_labels
+from ...engine.formats.saving import PathLike
 from ...engine.graph.dag import Graph
-from ...engine.io.options import as_list
+from ...engine.io.options import Data, ReadKeywords, as_list
 from ...engine.io.sources import as_frame, map_coded
 from ...engine.nodes.categorical import CPTs, check_cells, configurations
 from ...engine.nodes.conjugate import Conjugate, conjugate_node
@@ -43,6 +49,11 @@ from ...engine.nodes.time_slices import TimeSlices, unrolled
 from ...engine.numerics.summaries import summary_frame
 from ...engine.simulation.series import Series, bearing_on, paths, summarised
 from ...engine.simulation.window import Window, lagged_name, unrolled_graph, unrolled_posterior
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from bayesnb.engine.base.figures import Picture
 
 PARAMETER_DRAWS = 1000
 NO_CLOCK = Clock(step=1.0)
@@ -64,16 +75,18 @@ def series_under(network: Network, window: Window, x: np.ndarray, ages: np.ndarr
 # %% ../../../nbs/api/networks/dynamic.ipynb #4920d883
 class _Sliced:
     def __init__(
-        self, window: Network, static: Collection[Label] = (), *, final: Collection[Label] = (),
-        clock: Clock = NO_CLOCK, steps: int | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        window: Network,
+        static: Collection[Label] = (),
+        *,
+        final: Collection[Label] = (),
+        clock: Clock = NO_CLOCK,
+        steps: int | None = None,
+    ) -> None:
         if not isinstance(window, Network):
             raise InputError(f"window must be a network, not a {type(window).__name__}.")
-        self.window, self.clock, self.steps = (
-            window,
-            clock,
-            steps and check_count("steps", steps, 1),
-        )
+        self.window, self.clock = window, clock
+        self.steps = steps and check_count("steps", steps, 1)
         self._layout = Window.of(window.variables, window.dag, as_list(static), as_list(final))
         self.variables: Variables = self._layout.variables
         self.lags, nodes = self._layout.lags, window.dag.nodes
@@ -103,10 +116,10 @@ class _Sliced:
         return self.window.coefficients(node, level)
 
     def summary(self) -> pd.DataFrame:
-        "A row for each variable: its kind, its kind of node, its states, parents and gaps."
+        "A row for each variable: its kind, node, states, parents and missing values."
         return self.window.summary().iloc[np.flatnonzero(self._layout.lag == 0)]
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Picture":
         "A figure of `dag`. Earlier steps are grey, and continuous nodes are square."
         from bayesnb.engine.plotting.graphs import draw_graph
 
@@ -114,7 +127,7 @@ class _Sliced:
         earlier = set(nodes.names) - set(self.variables.names)
         return draw_graph(self.dag, ax, [nodes.names[j] for j in nodes.continuous], earlier)
 
-    def save(self, path: Any) -> None:
+    def save(self, path: PathLike) -> None:
         "Write the network to a `.json` file. For another format, `unroll` it first."
         from bayesnb.api.networks.files import save
 
@@ -147,15 +160,24 @@ class _Unrolling(_Sliced):
         named = (int(each[1]) + 1 for each in found if each)
         return self.unroll(max([self.steps or self.lags + 1, *named]))
 
-    def query(self, target: Any, given: Any = None, **options: Any) -> Any:
+    def query(
+        self,
+        target: Names,
+        given: Given | None = None,
+        seed: Seed = 0,
+        *,
+        error: float | None = None,
+    ) -> Answer:
         "`query` in the network unrolled as far as the names, such as `x[3]`, require."
         names = [*as_list(target), *(() if given is None else given.keys())]
-        return self._unrolled_to(names).query(target, given, **options)
+        return self._unrolled_to(names).query(target, given, seed, error=error)
 
-    def marginals(self, given: Any = None, **options: Any) -> dict[Label, Any]:
+    def marginals(
+        self, given: Given | None = None, seed: Seed = 0, *, error: float | None = None
+    ) -> dict[Label, Answer]:
         "`marginals` in the network unrolled as far as the names in `given` require."
         names = () if given is None else given.keys()
-        return self._unrolled_to(names).marginals(given, **options)
+        return self._unrolled_to(names).marginals(given, seed, error=error)
 
 # %% ../../../nbs/api/networks/dynamic.ipynb #aac088db
 class _Reading(_Unrolling):
@@ -165,17 +187,21 @@ class _Reading(_Unrolling):
         return i
 
     def _read(
-        self, history: Any, options: dict[str, Any], ahead: int = 0
+        self, history: Data, reading: ReadKeywords, ahead: int = 0
     ) -> tuple[TimeGrid, Series]:
         variables, window = self.variables, self.window
-        frame = as_frame(history, variables, **window.conventions.reading(history, options))
+        frame = as_frame(history, variables, **window.conventions.reading(history, dict(reading)))
         for name in set(self.final) & set(frame.columns):
             raise InputError(f"A history cannot show the final node {name!r}. Use `query`.")
         grid = grid_of(frame, self.clock, len(window.variables), ahead=ahead)
         rows = map_coded(
-            frame, lambda coded, _: coded, variables, ignore=[self.clock.time, self.clock.subject],
-            quiet=bool(window.conventions.latent), unseen="gaps" if window._shrinks else "error",
-        )  # fmt: skip
+            frame,
+            lambda coded, _: coded,
+            variables,
+            ignore=[self.clock.time, self.clock.subject],
+            quiet=bool(window.conventions.latent),
+            unseen="gaps" if window._shrinks else "error",
+        )
         static = list(map(variables.index, self.static))
         x = with_static(grid, on_grid(grid, as_cases(rows)), variables, static)
         return grid, series_under(window, self._layout, x, grid.ages)
@@ -187,10 +213,16 @@ class _Reading(_Unrolling):
         return summary_frame(mean, sd, lower, upper, index)
 
     def _tracked(
-        self, target: Label, history: Any, smooth: bool, level: float, draws: int, seed: Any,
-        options: dict[str, Any],
-    ) -> pd.DataFrame:  # fmt: skip
-        i, (grid, series) = self._target(target), self._read(history, options)
+        self,
+        target: Label,
+        history: Data,
+        smooth: bool,
+        level: float,
+        draws: int,
+        seed: Seed,
+        reading: ReadKeywords,
+    ) -> pd.DataFrame:
+        i, (grid, series) = self._target(target), self._read(history, reading)
         answers = series.track(i, smooth, check_level(level), self._paths(draws), generator(seed))
         return self._table(i, answers, grid.labels(np.arange(len(answers))))
 
@@ -205,18 +237,30 @@ class DynamicNetwork(_Reading):
 
     `window` is the ordinary network of its first steps, with nodes such as `x[t-1]` and `x` for
     every variable but the `static` ones. Each later step repeats the nodes without a lag.
+
+    history: a table like that of the fit, with its columns of time and subject.
+    level: the probability that the interval of a continuous variable holds.
+    draws, seed: the number of simulated paths, where they are needed, and their seed.
+    reading: the options of `read_table`.
     """
 
     def forecast(
-        self, target: Label, history: Any, steps: int = 1, level: float = 0.95, draws: int = 10_000,
-        seed: Any = 0, **read_options: Any,
-    ) -> pd.DataFrame:  # fmt: skip
+        self,
+        target: Label,
+        history: Data,
+        steps: int = 1,
+        level: float = 0.95,
+        draws: int = 10_000,
+        seed: Seed = 0,
+        **reading: Unpack[ReadKeywords],
+    ) -> pd.DataFrame:
         "`target` at the `steps` after each subject's `history`, with the parameters' doubt."
+        check_keywords(locals())
         i, steps, rng = self._target(target), check_count("steps", steps, 1), generator(seed)
         if self.variables.names[i] in self.static:
             raise InputError(f"{target!r} does not change with time. Use `filter`.")
         level, n, size = check_level(level), self._paths(draws), self.variables.sizes[i]
-        grid, series = self._read(history, read_options, steps)
+        grid, series = self._read(history, reading, steps)
         ends = grid.lengths.cumsum() - steps
         future = (ends[:, None] + np.arange(steps)).ravel()
         if self.window.posterior is None:
@@ -232,18 +276,30 @@ class DynamicNetwork(_Reading):
         return self._table(i, np.array(answers), grid.labels(future))
 
     def filter(
-        self, target: Label, history: Any, level: float = 0.95, draws: int = 10_000, seed: Any = 0,
-        **read_options: Any,
-    ) -> pd.DataFrame:  # fmt: skip
+        self,
+        target: Label,
+        history: Data,
+        level: float = 0.95,
+        draws: int = 10_000,
+        seed: Seed = 0,
+        **reading: Unpack[ReadKeywords],
+    ) -> pd.DataFrame:
         "`target` at each step of `history`, given that step and those before it."
-        return self._tracked(target, history, False, level, draws, seed, read_options)
+        check_keywords(locals())
+        return self._tracked(target, history, False, level, draws, seed, reading)
 
     def smooth(
-        self, target: Label, history: Any, level: float = 0.95, draws: int = 10_000, seed: Any = 0,
-        **read_options: Any,
-    ) -> pd.DataFrame:  # fmt: skip
+        self,
+        target: Label,
+        history: Data,
+        level: float = 0.95,
+        draws: int = 10_000,
+        seed: Seed = 0,
+        **reading: Unpack[ReadKeywords],
+    ) -> pd.DataFrame:
         "`target` at each step of `history`, given all of it."
-        return self._tracked(target, history, True, level, draws, seed, read_options)
+        check_keywords(locals())
+        return self._tracked(target, history, True, level, draws, seed, reading)
 
     def to_plain(self) -> dict[str, Any]:
         "What a model file needs besides the `window`."

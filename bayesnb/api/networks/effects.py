@@ -14,12 +14,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
-from .queries import DRAWN_CELLS
 
 from .evidence import split_ranges
 from .inference import Accuracy
 from .network import Network
 from .parameters import NodeParameters, TableParameters
+from .queries import DRAWN_CELLS
 from bayesnb.engine.base.errors import (
     InputError,
     LimitError,
@@ -194,7 +194,7 @@ def _unshrunk(net: Network) -> Network:
 
 def _from_tables(net: Network, question: Question, group: Subgroup, n: int, key: int) -> np.ndarray:
     evidence = read_evidence(net.variables, split_ranges(net.variables, group.given, False)[0])
-    columns = []
+    columns, scores = [], np.asarray(question.scores)
     for code in question.codes:
         arm = Network(net._parameters.intervened({question.t: code}))
         believe(arm.tables, evidence)  # refuses an impossible subgroup
@@ -202,7 +202,7 @@ def _from_tables(net: Network, question: Question, group: Subgroup, n: int, key:
             found = arm.query(question.outcome, group.given).to_numpy()[None]
         else:
             found = answer_draws(arm.posterior, [[question.y]], evidence, n, key)
-        columns.append(found @ question.scores)
+        columns.append(found @ scores)
     return np.transpose(columns)
 
 

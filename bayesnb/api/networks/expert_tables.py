@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .evidence import Probabilities
 from ...engine.base.errors import InputError, check_limit, listing
 from ...engine.data.variables import MAX_TABLE_CELLS, Label, Labels
 from ...engine.nodes.categorical import ROW_TOLERANCE, product_index
 from ...engine.nodes.noisy_max import noisy_max_table
 
 # %% ../../../nbs/api/networks/expert_tables.ipynb #c2d17efd
-def _row(states: Sequence[Label], entry: Any, where: str) -> np.ndarray:
+def _row(states: Sequence[Label], entry: object, where: str) -> np.ndarray:
     "`entry` as probabilities. It is one of `states`, or probabilities in their order or by name."
     finder, row = Labels(states), np.zeros(len(states))
     try:
@@ -54,7 +55,9 @@ def _rows_for(states: Sequence[Label], parents: Any) -> pd.MultiIndex:
 
 # %% ../../../nbs/api/networks/expert_tables.ipynb #e67b22c0
 def noisy_max(
-    states: Sequence[Label], causes: Mapping[Label, Mapping[Label, Any]], leak: Any = None
+    states: Sequence[Label],
+    causes: Mapping[Any, Mapping[Any, Label | Probabilities]],
+    leak: Label | Probabilities = None,
 ) -> pd.DataFrame:
     """The table of an effect that takes the highest grade that any of its `causes` brings about.
 
@@ -78,7 +81,9 @@ def noisy_max(
 
 # %% ../../../nbs/api/networks/expert_tables.ipynb #561d738b
 def function_table(
-    states: Sequence[Label], given: Mapping[Label, Sequence[Label]], function: Callable[..., Any]
+    states: Sequence[Label],
+    given: Mapping[Any, Sequence[Label]],
+    function: Callable[..., Label | Probabilities],
 ) -> pd.DataFrame:
     """The table of a variable that `function` computes from its parents.
 

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .evidence import Given
 from ...engine.base.errors import InputError, Notice, check_level
 from ...engine.data.variables import Label, Variables
 from ...engine.graph.dag import Graph
@@ -182,7 +183,7 @@ def _observed(variables: Variables, given: Any) -> dict[int, Any]:
     return {i: int(x) if variables.sizes[i] else x for i, x in seen}
 
 
-def explore(beliefs: ExplorerView, given: Mapping[Label, Any] | None = None) -> Any:
+def explore(beliefs: ExplorerView, given: Given | None = None) -> Any:
     "The explorer, starting from the evidence `given`. `net.explore()` calls this."
     import anywidget
     import traitlets

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from .decision_json import decisions_from_plain, decisions_to_plain
 from .decisions import DecisionNetwork
@@ -40,6 +40,9 @@ from bayesnb.engine.formats.saving import (
 from ...engine.graph.dag import Graph
 from ...engine.io.conventions import conventions_from_plain, conventions_to_plain
 from ...engine.nodes.linear_gaussian import CLGParameters
+
+if TYPE_CHECKING:
+    from bayesnb.api.networks.answers import Model
 
 # %% ../../../nbs/api/networks/files.ipynb #07fc102b
 def _text(content: bytes) -> str:
@@ -126,17 +129,17 @@ def _to_json(net: Any) -> str:
     return json_format.write_json(net.variables, net.dag, *_json_part(net))
 
 # %% ../../../nbs/api/networks/files.ipynb #caa55836
-def load(path: PathLike) -> Any:
+def load(path: PathLike) -> "Model":
     "The regression fit or network in the file at `path`; with decisions, a `DecisionNetwork`."
     content, suffix = read_whole(path), suffix_of(path, "a model file", [".json", *READERS])
     try:
         if suffix == ".json" and re.search(rb'"format"\s*:\s*"bayesnb fit"', content):
             from bayesnb.api.regression.saving import read_fit
 
-            return read_fit(_text(content))
+            return cast("Model", read_fit(_text(content)))
         if suffix == ".json":
             return _from_json(_text(content))
-        return READERS[suffix](content)
+        return cast("Model", READERS[suffix](content))
     except InputError as error:
         raise type(error)(f"{Path(path).name}, {str(error).replace('Line', 'line', 1)}") from None
 

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from . import weighting
+from ...engine.base.random import Seed
 from ...engine.data.dataset import GAP, Dataset
 from ...engine.data.variables import Label
 from ...engine.junction import cases, queries, sampling
@@ -32,7 +33,7 @@ class Accuracy(NamedTuple):
     "The standard `error` that a simulation should reach, or None for the usual, and its `seed`."
 
     error: float | None = None
-    seed: Any = 0
+    seed: Seed = 0
 
 
 class Doubt(NamedTuple):
@@ -61,11 +62,13 @@ class Inference(Protocol):
         self, scopes: Sequence[Scope], given: Any, doubt: Doubt, accuracy: Accuracy
     ) -> Any: ...
     def class_probabilities(
-        self, i: int, accuracy: Accuracy, others: Dataset, frame: Any
+        self, i: int, accuracy: Accuracy, others: Dataset, frame: pd.DataFrame
     ) -> pd.DataFrame: ...
-    def log_probabilities(self, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.Series: ...
+    def log_probabilities(
+        self, accuracy: Accuracy, rows: Dataset, frame: pd.DataFrame
+    ) -> pd.Series: ...
     def imputed(
-        self, method: str, accuracy: Accuracy, rows: Dataset, frame: Any
+        self, method: str, accuracy: Accuracy, rows: Dataset, frame: pd.DataFrame
     ) -> pd.DataFrame: ...
 
 # %% ../../../nbs/api/networks/inference.ipynb #9f1e030e
@@ -139,18 +142,22 @@ class JunctionTree:
         )
 
     def class_probabilities(
-        self, i: int, accuracy: Accuracy, others: Dataset, frame: Any
+        self, i: int, accuracy: Accuracy, others: Dataset, frame: pd.DataFrame
     ) -> pd.DataFrame:
         return cases.class_probabilities(
             self.tables, i, coded=others, frame=frame, **_options(accuracy)
         )
 
-    def log_probabilities(self, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.Series:
+    def log_probabilities(
+        self, accuracy: Accuracy, rows: Dataset, frame: pd.DataFrame
+    ) -> pd.Series:
         return cases.row_log_probabilities(
             self.tables, coded=rows, frame=frame, **_options(accuracy)
         )
 
-    def imputed(self, method: str, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.DataFrame:
+    def imputed(
+        self, method: str, accuracy: Accuracy, rows: Dataset, frame: pd.DataFrame
+    ) -> pd.DataFrame:
         return cases.imputed(self.tables, method, coded=rows, frame=frame, **_options(accuracy))
 
 

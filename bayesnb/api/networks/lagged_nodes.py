@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
-from .series_table import SeriesTable
 
 from .choosing import Chooser
+from .series_table import SeriesTable
 from ...engine.base.blas import single_threaded_blas
 from ...engine.graph.dag import Graph
 from ...engine.nodes.choice import fitted_node

@@ -10,7 +10,11 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import pandas as pd
+
+from .dag import DAG, GraphLike
+from .evidence import Probabilities
 from .models import read_problem
+from .network import Network
 from bayesnb.api.networks.options import (
     GraphPrior,
     Latent,
@@ -22,10 +26,6 @@ from bayesnb.api.networks.options import (
     Score,
     stated,
 )
-
-from .dag import DAG, GraphLike
-from .evidence import Probabilities
-from .network import Network
 from .problem import Problem
 from ...engine.base.random import Seed
 from ...engine.data.variables import Label

@@ -9,11 +9,15 @@ __all__ = ['MixedNetwork', 'network_of']
 from collections.abc import Mapping
 from typing import Any, Self
 
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .dag import GraphLike
 from .discrete import DiscreteNetwork
+from .evidence import Table
 from .network import Network
 from .parameters import Parameters
 from .tables import tables_from
-from ...engine.data.variables import Label
 from ...engine.io.conventions import StoredOptions
 from ...engine.nodes import equations as written
 
@@ -23,7 +27,7 @@ class MixedNetwork(Network):
 
     @classmethod
     def from_equations(
-        cls, equations: Mapping[Label, Any], tables: Mapping[Label, Any] | None = None
+        cls, equations: Mapping[Any, Table], tables: Mapping[Any, Table] | None = None
     ) -> Self:
         """The network with an equation for each continuous variable and a table for each other.
 
@@ -34,7 +38,12 @@ class MixedNetwork(Network):
         return cls(written.from_equations(equations, tables_from(tables) if tables else None))
 
     @classmethod
-    def from_normal(cls, mean: Any, covariance: Any, dag: Any = None) -> Self:
+    def from_normal(
+        cls,
+        mean: Mapping[Any, float] | pd.Series,
+        covariance: ArrayLike,
+        dag: GraphLike | None = None,
+    ) -> Self:
         """The network of the Normal with this `mean`, by name, and this `covariance` matrix.
 
         Without `dag` each variable has all the earlier ones as parents, which loses nothing.

@@ -12,12 +12,12 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from .options import GraphPrior, Options
-from .training_rows import stored_options, training_rows
 
 from .dag import DAG
 from .experiments import bic
+from .options import GraphPrior, Options
 from .problem import Problem
+from .training_rows import stored_options, training_rows
 from ...engine.base.errors import InputError, listing, notice
 from ...engine.data.dataset import Source
 from ...engine.graph.dag import Arc, Graph

@@ -23,6 +23,7 @@ from bayesnb.api.networks.parameters import (
     LinearParameters,
 )
 from .predictions import NetworkPredictions
+from ...engine.base.errors import InputError
 from ...engine.base.random import Seed
 from ...engine.data.dataset import Source
 from ...engine.data.variables import Label
@@ -147,13 +148,17 @@ class Network(NetworkPredictions):
         if self.variables.continuous:
             from bayesnb.gaussian import fitting
 
-            prior: Any = fitting.with_precision(self.linear, precision, wishart_precision)
-            return type(self)(LinearParameters.of(prior), conventions=self.conventions)
+            if isinstance(precision, Mapping):
+                raise InputError(
+                    "With continuous variables, precision is one number for all nodes."
+                )
+            linear = fitting.with_precision(self.linear, precision, wishart_precision)
+            return type(self)(LinearParameters.of(linear), conventions=self.conventions)
         from bayesnb.api.networks.tables import with_precision
 
-        prior = replace(
-            with_precision(self.tables, precision), fixed=getattr(self.posterior, "fixed", ())
-        )
+        cases = dict(precision) if isinstance(precision, Mapping) else precision
+        fixed = getattr(self.posterior, "fixed", ())
+        prior = replace(with_precision(self.tables, cases), fixed=fixed)
         return type(self)(self.tables, prior, self.conventions)
 
     def check(self, data: Data, seed: Seed = 0, **reading: Unpack[ReadKeywords]) -> "Check":

@@ -117,8 +117,10 @@ class Options:
     @property
     def named(self) -> list[Label]:
         "The variables that `required` and `order` ask to see in the graph."
-        tiers = (t if isinstance(t, list | tuple | set) else [t] for t in self.order or ())
-        return [name for group in (*self.required, *tiers) for name in group]
+        names = [name for arc in self.required for name in arc]
+        for tier in self.order or ():
+            names += as_list(tier)
+        return names
 
     def constraints_on(self, variables: Variables, any_parents: bool = False) -> Constraints:
         "What the user knows about the graph. With `any_parents`, the model bans no arc itself."

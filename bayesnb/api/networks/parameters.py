@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 
 from ...engine.base.errors import InputError, check_count
-from ...engine.base.random import stream_key
+from ...engine.base.random import Seed, stream_key
 from ...engine.data.dataset import Dataset, Source, as_cases, as_rows
+from ...engine.data.variables import Label
 from ...engine.formats.json import tables_to_plain
 from ...engine.nodes.categorical import CPTs
 from ...engine.nodes.dirichlet import DirichletTables
@@ -60,7 +61,7 @@ class TableParameters:
     def bounds(self, i: int) -> Ends:
         return self.posterior.bounds(i)
 
-    def table_ends(self, i: int, level: float, draws: int, seed: Any) -> Ends:
+    def table_ends(self, i: int, level: float, draws: int, seed: Seed) -> Ends:
         return intervals.table_ends(self.posterior, i, level, draws, seed)
 
     def draw(
@@ -123,7 +124,7 @@ class LinearParameters:
     def bounds(self, i: int) -> Ends:
         return self.posterior.bounds(self._learned(i))
 
-    def table_ends(self, i: int, level: float, draws: int, seed: Any) -> Ends:
+    def table_ends(self, i: int, level: float, draws: int, seed: Seed) -> Ends:
         from bayesnb.gaussian.parameters import table_ends
 
         return (
@@ -168,7 +169,7 @@ class LinearParameters:
         return self.of(update_mixed(self.posterior, source, **options))
 
 
-def set_by_do(name: Any) -> InputError:
+def set_by_do(name: Label) -> InputError:
     "The error for asking what was learned about a node that is now fixed."
     return InputError(f"{name!r} was set by `do`. Ask the network from before that.")
 
@@ -220,7 +221,7 @@ class NodeParameters:
         )
         return np.minimum(lower, mean), np.maximum(upper, mean)
 
-    def table_ends(self, i: int, level: float, draws: int, seed: Any) -> Ends:
+    def table_ends(self, i: int, level: float, draws: int, seed: Seed) -> Ends:
         self.table(i), tails(level)
         lower, upper = equal_tailed(
             self.posterior.draw_rows(check_count("draws", draws, 2), seed, {i: slice(None)})[i],

@@ -15,15 +15,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .dag import Names
 from .discrete import DiscreteNetwork
 from .sensitivity import VariedParameters, probabilities_of, ranked
 from .uncertainty import Uncertainty, updated_means
 from ...engine.base.errors import InputError, check_count, check_level, check_limit, listing
 from ...engine.base.parallel import progress
-from ...engine.base.random import generator
+from ...engine.base.random import Seed, generator
 from ...engine.data.dataset import GAP
 from ...engine.data.variables import Label
 from ...engine.graph.dag import reachable
+from ...engine.io.options import as_list
 from ...engine.junction.evidence import Evidence
 from ...engine.junction.policies import Solution, solve, stages_of
 from ...engine.junction.queries import impossible
@@ -57,7 +59,7 @@ class Plan:
 
     def choices(self, decision: Label) -> pd.Series:
         "The best choice in each situation of `decision`. Of equally good ones it is the first."
-        return self.policy(decision).idxmax(axis=1).rename(decision)
+        return pd.Series(self.policy(decision).idxmax(axis=1), name=decision)
 
     def expected_utilities(self, decision: Label) -> pd.DataFrame:
         """The expected utility of each choice, shaped like `policy`, if later choices are the best.
@@ -76,7 +78,9 @@ class Plan:
             tables[d] = self._chosen(d) if d in self._options else taken
         return DiscreteNetwork(CPTs(self._variables, self._stages.factors.graph, tuple(tables)))
 
-    def value_of_information(self, variables: Any = None, before: Label | None = None) -> pd.Series:
+    def value_of_information(
+        self, variables: Names | None = None, before: Label | None = None
+    ) -> pd.Series:
         """The gain in expected utility from observing each of `variables`, largest first.
 
         Each is observed by itself, `before` a decision: by default the first that it does not
@@ -86,7 +90,7 @@ class Plan:
         among = list(self._options) if before is None else [self._open(before)]
         order, children = decision_order(diagram), diagram.graph.child_ids
         later = {d: reachable(children, order[order.index(d) :]) for d in among}
-        named = variables if isinstance(variables, list | tuple | pd.Index) else [variables]
+        named = as_list(variables)
         gains = {}
         for i in range(len(own)) if variables is None else map(own.index, named):
             d = next((d for d in among if i not in later[d]), None)
@@ -104,7 +108,7 @@ class Plan:
         values = pd.Series(list(gains.values()), list(gains), float, "value")
         return values.sort_values(ascending=False, kind="stable")
 
-    def probability_best(self, decision: Label, draws: int = 2000, seed: Any = 0) -> pd.DataFrame:
+    def probability_best(self, decision: Label, draws: int = 2000, seed: Seed = 0) -> pd.DataFrame:
         """The posterior probability that each choice is the best, shaped like `policy`.
 
         It is the share of `draws` of the tables in which it would be, if they were known.
@@ -120,17 +124,21 @@ class Plan:
         total = wins.sum(axis=1, keepdims=True)
         return self._table(d, np.divide(wins, total, out=self._chosen(d), where=total > 0))
 
-    def interval(self, level: float = 0.95, draws: int = 2000, seed: Any = 0) -> pd.Series:
+    def interval(self, level: float = 0.95, draws: int = 2000, seed: Seed = 0) -> pd.Series:
         "The `mean`, `lower` and `upper` of the expected utility, over `draws` of the tables."
         tail, rng = (1 - check_level(level)) / 2, generator(seed)
-        values, weights = _weighted([
-            solve(self._stages, n, self._uncertainty.draw(n, rng), policies=self._policies)
-            for n in self._batches(draws)
-        ])  # fmt: skip
+        values, weights = _weighted(
+            [
+                solve(self._stages, n, self._uncertainty.draw(n, rng), policies=self._policies)
+                for n in self._batches(draws)
+            ]
+        )
         lower, upper = np.quantile(values, [tail, 1 - tail], weights=weights, method="inverted_cdf")
         return pd.Series({"mean": weights @ values, "lower": lower, "upper": upper})
 
-    def value_of_data(self, cases: float = math.inf, draws: int = 1000, seed: Any = 0) -> pd.Series:
+    def value_of_data(
+        self, cases: float = math.inf, draws: int = 1000, seed: Seed = 0
+    ) -> pd.Series:
         """The expected gain, each time the plan is used, from learning from more `cases` first.
 
         The cases show every variable, with the decisions taken at random. By default they are

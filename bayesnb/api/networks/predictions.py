@@ -10,7 +10,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, TypeAlias, Unpack
 
-import numpy as np
 import pandas as pd
 
 from .inference import Accuracy

@@ -205,7 +205,7 @@ class Problem(_Scoring):
             return DAG(dag.arcs, names, [*dag.unoriented, *more])
         return dag
 
-    def search_by_score(self, **more: int) -> Graph:
+    def search_by_score(self, **more: Any) -> Graph:
         "The graph with the best `family_score` that the search finds."
         options = self.options
         how: dict[str, Any] = {

@@ -7,12 +7,12 @@ __all__ = ['VariedParameters', 'probabilities_of', 'ranked', 'sensitivity', 'tor
 
 # %% ../../../nbs/api/networks/sensitivity.ipynb #eb5af322
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .discrete import DiscreteNetwork
+from .evidence import Given
 from .network import Network
 from ...engine.base.errors import InputError, check_count, check_positive
 from ...engine.data.dataset import GAP
@@ -21,6 +21,12 @@ from ...engine.junction.evidence import read_evidence
 from ...engine.junction.queries import joint
 from ...engine.junction.tree import propagate
 from ...engine.nodes.categorical import CPTs
+from ...engine.nodes.diagram import Diagram
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from bayesnb.engine.base.figures import Picture
 
 # %% ../../../nbs/api/networks/sensitivity.ipynb #b1bea009
 class VariedParameters(NamedTuple):
@@ -62,9 +68,13 @@ def _name(variables: Variables, parents: Sequence[int], i: int, cell: int, utili
 
 # %% ../../../nbs/api/networks/sensitivity.ipynb #ee0e49c1
 def ranked(
-    model: Any, parameters: VariedParameters, answers: np.ndarray, answer: float, top: int,
+    model: CPTs | Diagram,
+    parameters: VariedParameters,
+    answers: np.ndarray,
+    answer: float,
+    top: int,
     flips: Sequence[str] | None = None,
-) -> pd.DataFrame:  # fmt: skip
+) -> pd.DataFrame:
     "The `top` parameters of tables or a diagram by how far they move `answer`, and all that flip."
     swing = np.ptp(np.column_stack([answers, np.full(len(answers), answer)]), axis=1)
     order = np.argsort(-swing, kind="stable")
@@ -85,9 +95,13 @@ def ranked(
 
 # %% ../../../nbs/api/networks/sensitivity.ipynb #9b442fe2
 def sensitivity(
-    network: DiscreteNetwork, target: Label, state: Label, given: Any = None, change: float = 0.2,
+    network: Network,
+    target: Label,
+    state: Label,
+    given: Given | None = None,
+    change: float = 0.2,
     top: int = 15,
-) -> pd.DataFrame:  # fmt: skip
+) -> pd.DataFrame:
     """The `top` parameters by how far each moves the probability of `state` of `target`.
 
     A row has the parameter's `value`, the `low` and `high` values tried, and the answer `at_low`
@@ -122,7 +136,7 @@ def sensitivity(
     return ranked(tables, parameters, answer * growth(both) / growth(evidence.codes), answer, top)
 
 # %% ../../../nbs/api/networks/sensitivity.ipynb #ca9c5313
-def tornado(table: pd.DataFrame, ax: Any = None) -> Any:
+def tornado(table: pd.DataFrame, ax: "Axes | None" = None) -> "Picture":
     "The tornado plot of a `table` from `sensitivity`. A star marks what flips a decision."
     from bayesnb.engine.base.figures import COLOURS, canvas, plain
 

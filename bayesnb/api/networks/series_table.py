@@ -8,13 +8,13 @@ __all__ = ['SeriesTable']
 # %% ../../../nbs/api/networks/series_table.ipynb #55e46e39
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
+
 from .options import Options
 from .training_rows import check_unobserved
-
 from bayesnb.engine.base.errors import (
     InputError,
     check_count,
@@ -29,7 +29,7 @@ from bayesnb.engine.data.clock import (
     on_grid,
     with_static,
 )
-from ...engine.data.dataset import Source, as_cases
+from ...engine.data.dataset import Dataset, Source, as_cases
 from ...engine.data.variables import Label, Labels, Variables
 from ...engine.io.options import Data, as_list
 from ...engine.io.sources import as_frame, as_source
@@ -50,7 +50,7 @@ def _variables_in(nodes: Iterable[Label], columns: Sequence[Label]) -> list[Labe
     return list(dict.fromkeys(v if (k := find(v)) is None else columns[k] for v in names))
 
 
-def _coded(frame: pd.DataFrame, named: Sequence[Label] | None, options: Options) -> Source:
+def _coded(frame: pd.DataFrame, named: Sequence[Label] | None, options: Options) -> Dataset:
     "The variables of `frame`: those `named`, or else all but the time and the subject."
     clock, latent = (options.time, options.subject), options.latent or {}
     own = [name for name in frame.columns if name not in clock]
@@ -68,7 +68,9 @@ def _coded(frame: pd.DataFrame, named: Sequence[Label] | None, options: Options)
         continuous=options.continuous,
         keep=_variables_in(options.named, list(frame.columns)),
     )
-    return with_latent(source, latent, named) if latent and named else source
+    if latent and named:
+        source = with_latent(source, latent, named)
+    return cast(Dataset, source)  # a DataFrame is coded in memory
 
 
 def _static(

@@ -13,17 +13,17 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from .lagged_nodes import LaggedChooser, series_margins
-from .models import problem_of
-from .options import Options
-from .series_table import SeriesTable
-from .training_rows import stored_options
 
 from .choosing import kinds_in
 from .dag import DAG
 from .dynamic import DynamicNetwork, series_under
+from .lagged_nodes import LaggedChooser, series_margins
+from .models import problem_of
 from .network import Network
+from .options import Options
 from .problem import Problem
+from .series_table import SeriesTable
+from .training_rows import stored_options
 from bayesnb.engine.base.errors import (
     ConvergenceWarning,
     InputError,

@@ -9,10 +9,9 @@ __all__ = ['check_unobserved', 'training_rows', 'stored_options']
 from collections.abc import Sequence
 from typing import Any
 
-from .options import Options
-
 from .experiments import labelled_source
 from .network import Network
+from .options import Options
 from ...engine.base.errors import InputError, listing, notice
 from ...engine.data.dataset import Source
 from ...engine.data.experiments import Experiments

@@ -8,10 +8,10 @@ __all__ = ['Uncertainty', 'updated_means']
 # %% ../../../nbs/api/networks/uncertainty.ipynb #5833f3a1
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
+from .network import Network
 from ...engine.base.errors import InputError
 from ...engine.junction.forward_sampling import forward_sample
 from ...engine.nodes.categorical import CPTs
@@ -25,7 +25,7 @@ class Uncertainty:
     "The posterior of a diagram's tables. Its first variables are those of `network`, if any."
 
     diagram: Diagram
-    network: Any = None  # with a posterior
+    network: Network | None = None  # with a posterior
     dirichlets: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     @property
@@ -42,7 +42,7 @@ class Uncertainty:
                 "cases they are worth, as in `.with_precision(100)`, or build on a learned network."
             )
         rows = dict.fromkeys(sorted(self.learned), slice(None))
-        drawn = self.network.posterior.draw_rows(n, rng, rows) if rows else {}
+        drawn = self.network.posterior.draw_rows(n, rng, rows) if self.network and rows else {}
         for i, parameters in self.dirichlets.items():
             layout, cells = CellLayout([parameters.shape]), np.maximum(parameters.ravel(), 1e-250)
             rows = layout.dirichlet(np.tile(cells, (n, 1)), rng) * (parameters.ravel() > 0)

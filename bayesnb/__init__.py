@@ -100,7 +100,7 @@ if TYPE_CHECKING:
     from bayesnb.engine.io.read import read_table as read_table
     from bayesnb.engine.numerics.normal_mixtures import NormalMixture as NormalMixture
     from bayesnb.engine.plotting.sliders import slider as slider
-    from bayesnb.gaussian.discretise import Discretiser as Discretiser
+    from bayesnb.api.gaussian.discretiser import Discretiser as Discretiser
     from bayesnb.networks.missingness import hide as hide
 
 # %% ../nbs/api/package.ipynb #a9f89ea5
@@ -138,7 +138,7 @@ _MODULES = {
     "api.networks.expert_tables": "noisy_max function_table",
     "api.networks.classifiers": "NaiveBayes NetworkClassifier",
     "api.networks.tables": "table noisy_or",
-    "gaussian.discretise": "Discretiser",
+    "api.gaussian.discretiser": "Discretiser",
     "networks.missingness": "hide",
     "engine.numerics.normal_mixtures": "NormalMixture",
     "engine.io.read": "read_table",

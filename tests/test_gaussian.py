@@ -13,11 +13,11 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayesnb as bn
+from bayesnb.api.gaussian.em import e_step
+from bayesnb.api.gaussian.score import mixed_score
 from bayesnb.api.networks.files import network_from_plain
 from bayesnb.engine.graph.dag import padded
 from bayesnb.engine.io.sources import as_source
-from bayesnb.gaussian.incomplete import e_step
-from bayesnb.gaussian.score import mixed_score
 
 NETWORKS = int(os.environ.get("BAYESNB_NETWORKS", 20))
 
@@ -330,7 +330,7 @@ def test_em_finds_the_known_estimate_for_a_monotone_pattern():
 
 
 def test_intervals_cover_when_many_cells_are_hidden():
-    from bayesnb.gaussian.parameters import draw_networks
+    from bayesnb.api.gaussian.parameters import draw_networks
 
     flat = {"Intercept": 0, "sigma": 1}
     prior = bn.MixedNetwork.from_equations(

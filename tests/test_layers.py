@@ -12,7 +12,7 @@ from publish import NBS, ROOT
 ENGINE = """base numerics conjugate montecarlo data io formula linear_models families graph
 statistics nodes junction simulation structure missing clg formats plotting"""
 CHAPTERS = "paradigm inference regression networks gaussian"
-API = "distributions approximate regression networks app"
+API = "distributions approximate regression gaussian networks app"
 LAYERS = [
     *(f"bayesnb.engine.{name}" for name in ENGINE.split()),
     *(f"bayesnb.{name}" for name in CHAPTERS.split()),

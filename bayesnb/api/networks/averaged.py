@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from ..gaussian.case import is_continuous
 from .effects import Question, has_tables, mean_draws
 from .evidence import read_settings
 from .inference import JunctionTree
@@ -30,7 +31,6 @@ from ...engine.nodes.categorical import configurations
 from ...engine.numerics.quantiles import equal_tailed
 from ...engine.simulation import answers
 from ...engine.simulation.solving import Effort
-from ...gaussian.answers import is_measurement
 
 Networks = Sequence[Network]
 
@@ -74,7 +74,7 @@ def interval(
 ) -> pd.DataFrame:
     "What `average.interval` returns."
     variables, rng, level = networks[0].variables, generator(seed), check_level(level)
-    real = is_measurement(variables, scope := read_targets(variables, target))
+    real = is_continuous(variables, scope := read_targets(variables, target))
     shares = _allotted(networks, weights, given, draws)
     found = np.vstack([_answers(net, scope, given, n, stream_key(rng)) for net, n in shares])
     lower, upper = equal_tailed(found, level)

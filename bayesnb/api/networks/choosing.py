@@ -154,9 +154,9 @@ def _latent_start(
     seed: Any,
     options: Mapping[str, Any],
 ) -> np.ndarray:
+    from bayesnb.api.gaussian.em import fit_mixed
+    from bayesnb.api.gaussian.parameters import predicting_network
     from bayesnb.engine.clg.sampling import complete
-    from bayesnb.gaussian.incomplete import fit_mixed
-    from bayesnb.gaussian.parameters import predicting_network
 
     sizes, rows = source.variables.sizes, as_rows(source.variables, x, weights)
     if not sizes.all() and all(

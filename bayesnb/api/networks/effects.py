@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
+from ..gaussian.case import read_case
 from .evidence import split_ranges
 from .inference import Accuracy
 from .network import Network
@@ -40,7 +41,6 @@ from ...engine.nodes.node import CPD
 from ...engine.numerics.summaries import summarise_draws
 from ...engine.simulation.effects import Trial, unshrunk
 from ...engine.simulation.model import Soft, Within
-from ...gaussian.answers import read_case
 
 # %% ../../../nbs/api/networks/effects.ipynb #4f922c42
 Scale: TypeAlias = Literal["difference", "ratio", "odds ratio"]

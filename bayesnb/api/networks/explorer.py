@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..gaussian.case import read_case
 from .evidence import Given
 from ...engine.base.errors import InputError, Notice, check_level
 from ...engine.data.variables import Label, Variables
@@ -25,7 +26,6 @@ from ...engine.plotting.explorer import markup
 from ...engine.plotting.explorer_page import packed, static_panel
 from ...engine.plotting.explorer_script import WIDGET
 from ...engine.plotting.numbers import readable
-from ...gaussian.answers import read_case
 
 MAX_STATIC_VIEWS = 200
 _FEW_NODES, _STEPS, _TAILS = 12, 48, np.array([0.002, 0.998])

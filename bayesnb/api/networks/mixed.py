@@ -49,7 +49,7 @@ class MixedNetwork(Network):
         Without `dag` each variable has all the earlier ones as parents, which loses nothing.
         With it, each node gets the Normal's regression on its parents there.
         """
-        from bayesnb.gaussian.normal import from_normal
+        from bayesnb.api.gaussian.parameters import from_normal
 
         return cls(from_normal(*written.checked_normal(mean, covariance, dag)))
 

@@ -74,7 +74,7 @@ class ConjugateProblem(Problem):
         if self.options.score == "bic":
             return bic(self.source)
         if self.mixed:
-            from bayesnb.gaussian.score import mixed_score
+            from bayesnb.api.gaussian.score import mixed_score
 
             return mixed_score(self.source, **self.priors)
         return BDe(self.source, **self.priors)
@@ -134,7 +134,7 @@ class DefaultProblem(Problem):
             return TableScore(self.source)
         if self._irregular:
             return self.chooser.quick_score
-        from bayesnb.gaussian.score import LIGHT_PRECISION, mixed_score
+        from bayesnb.api.gaussian.score import LIGHT_PRECISION, mixed_score
 
         return mixed_score(self.source, LIGHT_PRECISION)
 

@@ -146,7 +146,7 @@ class Network(NetworkPredictions):
         `precision` plus the number of continuous variables plus one.
         """
         if self.variables.continuous:
-            from bayesnb.gaussian import fitting
+            from bayesnb.api.gaussian import fitting
 
             if isinstance(precision, Mapping):
                 raise InputError(

@@ -98,7 +98,7 @@ class LinearParameters:
 
     @classmethod
     def of(cls, posterior: Any, settings: Settings | None = None) -> "LinearParameters":
-        from bayesnb.gaussian.parameters import predicting_network
+        from bayesnb.api.gaussian.parameters import predicting_network
 
         return cls(predicting_network(posterior), posterior).intervened(settings or {})
 
@@ -125,7 +125,7 @@ class LinearParameters:
         return self.posterior.bounds(self._learned(i))
 
     def table_ends(self, i: int, level: float, draws: int, seed: Seed) -> Ends:
-        from bayesnb.gaussian.parameters import table_ends
+        from bayesnb.api.gaussian.parameters import table_ends
 
         return (
             (self.table(i),) * 2
@@ -134,17 +134,17 @@ class LinearParameters:
         )
 
     def coefficients(self, i: int, level: float) -> pd.DataFrame:
-        from bayesnb.gaussian.parameters import coefficient_table
+        from bayesnb.api.gaussian.parameters import coefficient_table
 
         return coefficient_table(self.network, self.posterior, self._learned(i), level)
 
     def draw(
         self, n: int, rng: np.random.Generator, nodes: Collection[int] | None
     ) -> dict[int, np.ndarray]:
-        from bayesnb.gaussian import answers, parameters
+        from bayesnb.api.gaussian import parameters
 
         drawn = parameters.draw_networks(self.posterior, n, rng, nodes)
-        return dict(enumerate(answers.intervened(drawn, self.settings).parameters))
+        return dict(enumerate(parameters.intervened(drawn, self.settings).parameters))
 
     def completions(self, rows: Dataset, n: int, rng: np.random.Generator) -> list[Dataset]:
         from bayesnb.engine.clg.sampling import complete
@@ -153,16 +153,16 @@ class LinearParameters:
         return [complete(drawn.at(k), rows, rng) for k in range(n)]
 
     def intervened(self, settings: Settings) -> "LinearParameters":
-        from bayesnb.gaussian import answers
+        from bayesnb.api.gaussian import parameters
 
         return LinearParameters(
-            answers.intervened(self.network, settings),
+            parameters.intervened(self.network, settings),
             self.posterior,
             {**self.settings, **settings},
         )
 
     def updated(self, source: Source, **options: Any) -> "LinearParameters":
-        from bayesnb.gaussian.incomplete import update_mixed
+        from bayesnb.api.gaussian.em import update_mixed
 
         if self.settings:
             raise InputError("A network cannot learn after `do`. Update first, and then intervene.")

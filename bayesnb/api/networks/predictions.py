@@ -131,7 +131,7 @@ class NetworkPredictions(NetworkQueries):
     ) -> list[pd.DataFrame]:
         "`n` copies of `data`, each with its missing values drawn under a draw of the parameters."
         check_keywords(locals())
-        from bayesnb.gaussian.rows import with_values
+        from bayesnb.engine.simulation.frames import with_values
 
         parameters, n, rng = self._learned("imputations"), check_count("n", n, 1), generator(seed)
         options = self._reading(data, None, reading)

@@ -87,7 +87,7 @@ class _Fitting:
         options = self.options
         how = {"missing": options.missing, "seed": options.seed, **options.fitting, **self.priors}
         if self.mixed:
-            from bayesnb.gaussian.incomplete import fit_mixed
+            from bayesnb.api.gaussian.em import fit_mixed
 
             return fit_mixed(graph, self.source, **how)
         return fitting.fit_tables(graph, self.source, **how)
@@ -107,7 +107,7 @@ class _Fitting:
         elif not self.mixed:
             fitting.check_fit(self.source, self.options.missing, self.options.fitting)
         elif self.source.gaps.any():
-            from bayesnb.gaussian.incomplete import check_missing
+            from bayesnb.api.gaussian.em import check_missing
 
             check_missing(self.options.missing)
 
@@ -143,7 +143,7 @@ class _Scoring(_Fitting, ABC):
         source = self.experiments.labelled if self.experiments else self.source
         common = {"source": source, "missing": options.missing, "seed": options.seed}
         if self.mixed:
-            from bayesnb.gaussian.incomplete import mixed_filler
+            from bayesnb.api.gaussian.em import mixed_filler
 
             filler = mixed_filler(source, **self.priors)
         elif options.conjugate and options.score == "bayes" and not self.experiments:

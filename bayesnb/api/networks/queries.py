@@ -76,7 +76,7 @@ class _Inferring(NetworkDescription):
 
     def _known(self, given: Given | None) -> np.ndarray:
         "The value or the state's position that `given` observes for each variable, or NaN."
-        from bayesnb.gaussian.answers import read_case
+        from bayesnb.api.gaussian.case import read_case
 
         return read_case(self.variables, given).x[:, 0]
 
@@ -206,9 +206,9 @@ class NetworkQueries(_OneCase):
         """
         scope = read_targets(self.variables, target)
         if real := not self.variables.sizes[list(scope)].all():
-            from bayesnb.gaussian.answers import is_measurement
+            from bayesnb.api.gaussian.case import is_continuous
 
-            is_measurement(self.variables, scope)
+            is_continuous(self.variables, scope)
         else:
             joint_cells(self.variables, scope)
         columns = self._credible([scope], given, level, draws, Accuracy(error, seed))

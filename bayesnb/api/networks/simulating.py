@@ -14,16 +14,23 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bayesnb.api.gaussian.case import (
+    check_sample_size,
+    is_continuous,
+    labelled_case,
+    read_case,
+    read_continuous,
+)
 from .evidence import Ranges
 from .inference import Accuracy, Doubt, Scope
-from ...engine.base.errors import InputError, check_count, check_limit, listing, notice
-from ...engine.base.random import stream_key
+from ...engine.base.errors import InputError, check_count, listing, notice
+from ...engine.base.random import generator, stream_key
+from ...engine.clg.sampling import simulated
 from ...engine.data.dataset import Dataset, as_cases, as_rows
-from ...engine.data.variables import Label, Labels, names_of
-from ...engine.junction.forward_sampling import MAX_SAMPLE_CELLS
+from ...engine.data.variables import Label
 from ...engine.junction.queries import ERROR, check_error
 from ...engine.nodes.categorical import configurations
-from ...engine.nodes.cells import cells_of
+from ...engine.nodes.cells import smooth_cells
 from ...engine.nodes.conjugate import conjugate_node
 from ...engine.nodes.linear_gaussian import CLGParameters
 from ...engine.nodes.node import Fixed
@@ -31,12 +38,15 @@ from ...engine.numerics.quantiles import equal_tailed
 from ...engine.numerics.summaries import summary_frame
 from ...engine.simulation import answers
 from ...engine.simulation import rows as by_row
+from bayesnb.engine.simulation.frames import (
+    variables_shown,
+    with_error,
+    with_missing_target,
+    with_values,
+)
 from ...engine.simulation.histogram import Histogram
 from ...engine.simulation.model import JointModel, Particles, Soft, Within
 from ...engine.simulation.solving import Effort
-from ...gaussian.answers import is_measurement, read_case, read_measurements
-from ...gaussian.answers import sample as linear_sample
-from ...gaussian.rows import with_values, without
 
 ROW_ERROR, FILLING_ERROR = 0.02, 0.04
 
@@ -46,22 +56,12 @@ def _effort(accuracy: Accuracy, usual: float = ERROR) -> Effort:
     return Effort(error, stream_key(accuracy.seed), grid=400 if usual == ERROR else 96)
 
 
-def _with_error(table: Any, error: Any) -> Any:
-    if np.any(error):
-        table.attrs["standard_error"] = error
-    return table
-
-
 def model_of(linear: CLGParameters) -> JointModel:
     "A conditional linear Gaussian network as nodes. A sample shows where its variables lie."
-    drawn, nodes, cells = linear_sample(linear, read_case(linear.variables, None), 2000), [], []
-    for i, values in enumerate(drawn.columns):
-        own = (
-            None if linear.variables.sizes[i] else cells_of(*np.unique(values, return_counts=True))
-        )
-        cells.append(
-            own and replace(own, atoms=own.atoms & False, whole=False, lower=-np.inf, upper=np.inf)
-        )
+    nodes, cells = [], []
+    for i, values in enumerate(simulated(linear, 2000, generator(0)).columns):
+        own = None if linear.variables.sizes[i] else smooth_cells(values)
+        cells.append(own)
         fixed = Fixed((i,), (), np.zeros(1), linear.fixed[i]) if i in linear.fixed else None
         nodes.append(fixed or conjugate_node(linear, i, own.scale if own else None))
     return JointModel(linear.variables, linear.graph, tuple(nodes), tuple(cells))
@@ -105,42 +105,37 @@ class _OneCase:
             return belief
         index = configurations(model.variables, scope)
         errors = 2 * found.error[0] * np.sqrt(belief * (1 - belief).clip(0))
-        answer = pd.Series(belief, index, name="probability")
-        return _with_error(
-            answer, found.error[0] and dict(zip(index, errors.tolist(), strict=True))
-        )
+        by_state = found.error[0] and dict(zip(index, errors.tolist(), strict=True))
+        return with_error(pd.Series(belief, index, name="probability"), by_state)
 
     def query(self, scope: Scope, given: Any, accuracy: Accuracy, least: int = 128) -> Any:
-        is_measurement(self.model.variables, scope)
+        is_continuous(self.model.variables, scope)
+        effort = _effort(accuracy)._replace(least=least)
         with self._case(given) as (model, x):
-            (found,) = answers.particles_for(
-                model, x, [scope], _effort(accuracy)._replace(least=least)
-            )
+            (found,) = answers.particles_for(model, x, [scope], effort)
             return self._labelled(model, found, scope)
 
     def marginals(self, given: Any, accuracy: Accuracy) -> dict[Label, Any]:
         with self._case(given) as (model, x):
             scopes = [(i,) for i in np.flatnonzero(np.isnan(x)).tolist()]
-            solved = zip(
-                scopes, answers.particles_for(model, x, scopes, _effort(accuracy)), strict=True
-            )
-            return {
-                model.variables.names[s[0]]: self._labelled(model, found, s) for s, found in solved
-            }
+            solved = answers.particles_for(model, x, scopes, _effort(accuracy))
+        return {
+            model.variables.names[scope[0]]: self._labelled(model, found, scope)
+            for scope, found in zip(scopes, solved, strict=True)
+        }
 
     def moments(
         self, targets: Any, given: Any, accuracy: Accuracy
     ) -> tuple[pd.Series, pd.DataFrame]:
-        nodes = read_measurements(
-            self.model.variables, targets, read_case(self.model.variables, given)
-        )
+        variables = self.model.variables
+        nodes = read_continuous(variables, targets, read_case(variables, given))
         with self._case(given) as (model, x):
             (found,) = answers.particles_for(model, x, [tuple(nodes)], _effort(accuracy))
-        names, values = [model.variables.names[i] for i in nodes], found.x[nodes, 0]
-        centred = values - (mean := values @ found.weights[0])[:, None]
-        return pd.Series(mean, names, name="mean"), pd.DataFrame(
-            centred * found.weights @ centred.T, names, names
-        )
+        names, values = [variables.names[i] for i in nodes], found.x[nodes, 0]
+        mean = values @ found.weights[0]
+        centred = values - mean[:, None]
+        covariance = centred * found.weights @ centred.T
+        return pd.Series(mean, names, name="mean"), pd.DataFrame(covariance, names, names)
 
     def log_evidence(self, given: Any, accuracy: Accuracy) -> float:
         with self._case(given) as (model, x):
@@ -158,41 +153,33 @@ class _OneCase:
             nodes = among or np.flatnonzero(np.isnan(x)).tolist()
             x = answers.best_states(model, x, tuple(i for i in nodes if variables.sizes[i]), effort)
             real = [(i,) for i in nodes if not variables.sizes[i]]
-            for (i,), found in zip(
-                real, answers.particles_for(model, x, real, effort), strict=True
-            ):
-                x[i] = found.x[i, 0] @ found.weights[0]
-        best = ((variables.names[i], variables.states[i], x[i].item()) for i in nodes)
-        return {name: states[int(value)] if states else value for name, states, value in best}
+            solved = answers.particles_for(model, x, real, effort)
+        for (i,), found in zip(real, solved, strict=True):
+            x[i] = found.x[i, 0] @ found.weights[0]
+        return labelled_case(variables, x, nodes)
 
     def sample(self, given: Any, n: int, accuracy: Accuracy) -> Dataset:
-        n, most = check_count("n", n), MAX_SAMPLE_CELLS // 8
-        check_limit(
-            "sampled cells", n * len(self.model.nodes), most, "Draw several smaller samples."
-        )
+        n = check_sample_size(n, len(self.model.nodes))
         with self._case(given) as (model, x):
             return as_rows(model.variables, answers.sample(model, x, n, _effort(accuracy)))
 
     def estimate(self, scope: Scope, given: Any, draws: int, accuracy: Accuracy) -> pd.DataFrame:
         least = min(check_count("draws", draws, 2), 2**24 // len(self.model.nodes))
         if isinstance(belief := self.query(scope, given, accuracy, least), Histogram):
-            return pd.DataFrame(
-                {"mean": belief.mean(), "standard_error": belief.standard_error}, [belief.name]
-            )
+            row = {"mean": belief.mean(), "standard_error": belief.standard_error}
+            return pd.DataFrame(row, [belief.name])
         errors = list(belief.attrs.pop("standard_error", {}).values()) or 0.0
         return belief.to_frame().assign(standard_error=errors)
 
     def credible(
         self, scopes: Sequence[Scope], given: Any, doubt: Doubt, accuracy: Accuracy
     ) -> Any:
+        effort = _effort(accuracy)
         with self._case(given) as (model, x):
-            found = answers.answer_draws(
-                model, x, scopes, _effort(accuracy), doubt.draws, doubt.draw
-            )
+            found = answers.answer_draws(model, x, scopes, effort, doubt.draws, doubt.draw)
         rows = [np.array([each.mean(axis=0), *equal_tailed(each, doubt.level)]) for each in found]
-        return dict(
-            zip(["mean", "lower", "upper"], np.hstack([np.empty((3, 0)), *rows]), strict=True)
-        )
+        mean, lower, upper = np.hstack([np.empty((3, 0)), *rows])
+        return {"mean": mean, "lower": lower, "upper": upper}
 
 # %% ../../../nbs/api/networks/simulating.ipynb #4a4e6b3a
 class Simulation(_OneCase):
@@ -201,32 +188,26 @@ class Simulation(_OneCase):
     def class_probabilities(
         self, i: int, accuracy: Accuracy, others: Dataset, frame: Any
     ) -> pd.DataFrame:
-        x, states = (
-            as_cases(without(self.model.variables, i, others)),
-            configurations(self.model.variables, [i]),
-        )
+        x = as_cases(with_missing_target(self.model.variables, i, others))
+        states = configurations(self.model.variables, [i])
         found, error = by_row.class_probabilities(self.model, x, i, _effort(accuracy, ROW_ERROR))
-        return _with_error(pd.DataFrame(found, frame.index, states), error)
+        return with_error(pd.DataFrame(found, frame.index, states), error)
 
     def predictions(
         self, i: int, level: float, accuracy: Accuracy, others: Dataset, frame: Any
     ) -> pd.DataFrame:
-        x = as_cases(without(self.model.variables, i, others))
+        x = as_cases(with_missing_target(self.model.variables, i, others))
         found, error = by_row.predictions(self.model, x, i, level, _effort(accuracy, ROW_ERROR))
         table = summary_frame(found[0], found[1], found[2], found[3], frame.index)
-        return _with_error(table, 2 * error * found[1].max(initial=0))
+        return with_error(table, 2 * error * found[1].max(initial=0))
 
     def log_probabilities(self, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.Series:
-        logs, error = by_row.log_probabilities(
-            self.model, as_cases(rows), _effort(accuracy, ROW_ERROR)
-        )
-        return _with_error(
-            pd.Series(np.where(logs < -1e12, -np.inf, logs), frame.index, name="log_probability"),
-            error,
-        )
+        effort = _effort(accuracy, ROW_ERROR)
+        logs, error = by_row.log_probabilities(self.model, as_cases(rows), effort)
+        logs[logs < -1e12] = -np.inf
+        return with_error(pd.Series(logs, frame.index, name="log_probability"), error)
 
     def imputed(self, method: str, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.DataFrame:
-        find, effort = Labels(names_of(frame.columns)).find, _effort(accuracy, FILLING_ERROR)
-        shown = [i for i, name in enumerate(rows.variables.names) if find(name) is not None]
+        shown, effort = variables_shown(rows.variables, frame), _effort(accuracy, FILLING_ERROR)
         x = by_row.imputed(self.model, as_cases(rows), shown, method == "joint", effort)
         return with_values(rows, as_rows(rows.variables, x).columns, frame)

@@ -7,7 +7,7 @@ __all__ = ['Setting', 'setting_row', 'is_distribution', 'Randomised', 'set_node'
 
 # %% ../../../nbs/engine/nodes/settings.ipynb #213349c0
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..base.errors import InputError
-from .cells import Bins, cells_of
+from .cells import Bins, smooth_cells
 from .margins import Margin
 from .node import Fixed, Imposed, Node, pick
 
@@ -56,8 +56,7 @@ class Randomised(Imposed):
         if self.margins[-1].cells is None:
             return None
         quantiles = self.row[0] + self.row[1] ** 0.5 * ndtri(np.arange(0.5, 2000) / 2000)
-        cells = cells_of(*np.unique(quantiles, return_counts=True))
-        return replace(cells, atoms=cells.atoms & False, whole=False, lower=-np.inf, upper=np.inf)
+        return smooth_cells(quantiles)
 
     @cached_property
     def parameters(self) -> np.ndarray:

@@ -14,15 +14,15 @@ from hypothesis import strategies as st
 from scipy.special import gammaln, logsumexp
 
 import bayesnb as bn
+from bayesnb.api.networks.fitting import fit_tables
+from bayesnb.api.networks.incomplete import search_with_gaps
 from bayesnb.engine.base.errors import ConvergenceWarning, InputError, LimitError
 from bayesnb.engine.data.dataset import Remote
 from bayesnb.engine.io.sources import as_source
 from bayesnb.engine.missing import expected_counts as completions
 from bayesnb.engine.nodes.dirichlet import joined
 from bayesnb.engine.structure.constraints import Constraints
-from bayesnb.networks.fitting import fit_tables
 from bayesnb.networks.missingness import hide
-from bayesnb.networks.structural import search_with_gaps
 
 PAIR = bn.DAG([("A", "B")])
 NAIVE = bn.DAG([("Vote", "Sex"), ("Vote", "Class")])

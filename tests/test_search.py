@@ -19,6 +19,7 @@ from scipy.special import softmax
 
 import bayesnb as bn
 from bayesnb.api.networks.graph_posterior import arc_probabilities
+from bayesnb.api.networks.searching import METHODS, search
 from bayesnb.engine.data.dataset import Dataset
 from bayesnb.engine.data.variables import Variables
 from bayesnb.engine.graph.dag import Graph, padded
@@ -31,7 +32,7 @@ from bayesnb.engine.structure.constraints import Constraints
 from bayesnb.engine.structure.score import graph_score
 from bayesnb.engine.structure.table_score import TableScore
 from bayesnb.networks.score import BDe
-from bayesnb.networks.search import METHODS, search, with_graph_prior
+from bayesnb.networks.search import with_graph_prior
 
 SEEDS = st.integers(0, 2**32)
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from . import fitting
 from .parameters import NodeParameters, TableParameters
 from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, check_count
@@ -39,7 +40,6 @@ from ...engine.statistics.counts import family_counts
 from ...engine.structure.constraints import Constraints
 from ...engine.structure.correlation_score import CorrelationScore
 from ...engine.structure.refinement import refined
-from ...networks import fitting
 
 LONG_CASES = 10_000
 

@@ -18,6 +18,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesnb.api.networks.incomplete import (
+    CollapsedScore,
+    check_missing,
+    discrete_filler,
+    search_with_gaps,
+)
 from bayesnb.engine.base.errors import (
     ConvergenceWarning,
     check_choice,
@@ -44,10 +50,8 @@ from ...engine.structure.regrowing import Explored
 from ...engine.structure.score import FamilyScore
 from ...networks.averaging import check_summable, exact_arcs
 from ...networks.chains import GraphDraws, arc_votes, checked, diagnostics
-from ...networks.collapse import CollapsedScore
 from ...networks.orders import improve_order
 from ...networks.search import with_graph_prior
-from ...networks.structural import check_missing, discrete_filler, search_with_gaps
 
 EXACT_BY_DEFAULT, DRAWN_DIRECTLY = 17, 9
 CHAIN_OPTIONS = ("chains", "error", "max_sweeps")

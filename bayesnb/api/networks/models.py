@@ -17,6 +17,7 @@ from .dag import DAG
 from .experiments import bic
 from .options import GraphPrior, Options
 from .problem import Problem
+from .searching import FEW_FAMILIES
 from .training_rows import stored_options, training_rows
 from ...engine.base.errors import InputError, listing, notice
 from ...engine.data.dataset import Source
@@ -27,7 +28,7 @@ from ...engine.structure.constraints import Constraints
 from ...engine.structure.score import FamilyScore, graph_score
 from ...engine.structure.table_score import TableScore, of_modest_size
 from ...networks.score import BDe
-from ...networks.search import FEW_FAMILIES, with_graph_prior
+from ...networks.search import with_graph_prior
 
 # %% ../../../nbs/api/networks/models.ipynb #d14ed349
 def _check_order(allowed: Constraints, options: Options) -> None:
@@ -88,7 +89,7 @@ class ConjugateProblem(Problem):
         if self.mixed:
             check_arcs(self.source.variables, graph)
         if self.incomplete:
-            from bayesnb.networks.structural import score_with_gaps
+            from bayesnb.api.networks.incomplete import score_with_gaps
 
             return score_with_gaps(graph, **self.gap_options)
         return graph_score(self._shared_score, graph.parent_ids)

@@ -70,7 +70,7 @@ class TableParameters:
         return dict(enumerate(self.posterior.draw(n, rng, nodes)))
 
     def completions(self, rows: Dataset, n: int, rng: np.random.Generator) -> list[Dataset]:
-        from bayesnb.networks.gibbs import multiple_imputations
+        from bayesnb.engine.missing.completed_data import multiple_imputations
 
         return multiple_imputations(self.posterior, rows, n, rng)
 
@@ -82,7 +82,7 @@ class TableParameters:
         )
 
     def updated(self, source: Source, **options: Any) -> "TableParameters":
-        from bayesnb.networks.fitting import update_tables
+        from bayesnb.api.networks.fitting import update_tables
 
         after: DirichletTables = update_tables(self.posterior, source, **options)
         return TableParameters(after.mean(), after)

@@ -15,12 +15,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from . import fitting
 from .dag import DAG
 from .experiments import pc_graph, spliced
 from .mixed import network_of
 from .network import Network
 from .options import GraphPrior, Options, stated
 from .parameters import Parameters, conjugate_parameters
+from .searching import search
 from ...engine.base.errors import InputError
 from ...engine.data.dataset import Source
 from ...engine.data.experiments import Experiments
@@ -30,9 +32,7 @@ from ...engine.io.conventions import StoredOptions
 from ...engine.nodes.categorical import check_cells
 from ...engine.structure.constraints import Constraints
 from ...engine.structure.score import FamilyScore
-from ...networks import fitting
 from ...networks.experiments import ExperimentScore, experiment_filler
-from ...networks.search import search
 
 if TYPE_CHECKING:
     from bayesnb.api.networks.choosing import Chooser
@@ -149,7 +149,7 @@ class _Scoring(_Fitting, ABC):
         elif options.conjugate and options.score == "bayes" and not self.experiments:
             return common | self.priors
         else:
-            from bayesnb.networks.structural import discrete_filler
+            from bayesnb.api.networks.incomplete import discrete_filler
 
             filler = discrete_filler(**self.priors, learned=not options.conjugate)
         filler = replace(filler, make_score=self._score_on)
@@ -216,7 +216,7 @@ class Problem(_Scoring):
             "patience": options.patience,
         }
         if self.incomplete:
-            from bayesnb.networks.structural import search_with_gaps
+            from bayesnb.api.networks.incomplete import search_with_gaps
 
             return search_with_gaps(**self.gap_options, **how, **more)
         return search(self.family_score(), seed=options.seed, **how, **more)

@@ -13,6 +13,7 @@ from typing import Self, cast
 import numpy as np
 import pandas as pd
 
+from .fitting import with_latent
 from .options import Options
 from .training_rows import check_unobserved
 from bayesnb.engine.base.errors import (
@@ -34,7 +35,6 @@ from ...engine.data.variables import Label, Labels, Variables
 from ...engine.io.options import Data, as_list
 from ...engine.io.sources import as_frame, as_source
 from ...engine.simulation.window import lagged_name, name_and_lag
-from ...networks.fitting import with_latent
 
 # %% ../../../nbs/api/networks/series_table.ipynb #fa372e98
 def _lags(lags: int | Iterable[int]) -> list[int]:

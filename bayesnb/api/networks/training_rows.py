@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .experiments import labelled_source
+from .fitting import with_latent
 from .network import Network
 from .options import Options
 from ...engine.base.errors import InputError, listing, notice
@@ -19,7 +20,6 @@ from ...engine.data.variables import Label, Labels, Variables
 from ...engine.io.conventions import StoredOptions
 from ...engine.io.options import Data
 from ...engine.io.sources import as_source, observed, opened_table
-from ...networks.fitting import with_latent
 
 # %% ../../../nbs/api/networks/training_rows.ipynb #69ffbc5b
 def _prior_variables(prior: Network | None, columns: Sequence[Label] | None) -> Variables | None:

@@ -8,7 +8,6 @@ __all__ = ['hide']
 # %% ../../nbs/4_networks/30_missing_data.ipynb #6da4d193
 from collections.abc import Hashable, Iterable
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 

@@ -7,7 +7,6 @@ __all__ = ['beta_ends', 'credible', 'table_ends']
 
 # %% ../../nbs/4_networks/11_intervals.ipynb #e0a643d5
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -19,31 +18,37 @@ from ..engine.nodes.dirichlet import DirichletTables
 from ..engine.numerics.quantiles import equal_tailed, tails
 from ..engine.numerics.roots import beta_quantile
 
-# %% ../../nbs/4_networks/11_intervals.ipynb #e2ddbf3e
+# %% ../../nbs/4_networks/11_intervals.ipynb #7d819248
 def beta_ends(parameters: np.ndarray, quantiles: np.ndarray) -> list[np.ndarray]:
     "The `quantiles` of each entry of Dirichlet rows with these `parameters`."
     others = np.maximum(parameters.sum(axis=-1, keepdims=True) - parameters, 1e-300)
     return [beta_quantile(q, parameters, others) for q in quantiles]
 
-
+# %% ../../nbs/4_networks/11_intervals.ipynb #7736b69a
 def credible(
-    posterior: DirichletTables, scopes: Sequence[Sequence[int]], evidence: Evidence,
-    level: float, draws: int, seed: Seed,
-) -> dict[str, np.ndarray]:  # fmt: skip
+    posterior: DirichletTables,
+    scopes: Sequence[Sequence[int]],
+    evidence: Evidence,
+    level: float,
+    draws: int,
+    seed: Seed,
+) -> dict[str, np.ndarray]:
     "The mean and the equal-tailed interval of each probability in `scopes`, side by side."
     ends, draws = tails(level), check_count("draws", draws, 2)
-    single = len(scopes) == 1 == len(scopes[0])
-    if single and (row := table_row(posterior, scopes[0][0], evidence)) is not None:
-        mean, (lower, upper) = row / row.sum(), beta_ends(row, ends)
-    else:
-        answers = answer_draws(posterior, scopes, evidence, draws, seed)
-        mean, (lower, upper) = answers.mean(axis=0), equal_tailed(answers, level)
-    return {"mean": mean, "lower": lower, "upper": upper}
+    one_target = len(scopes) == 1 and len(scopes[0]) == 1
+    if one_target and (row := table_row(posterior, scopes[0][0], evidence)) is not None:
+        lower, upper = beta_ends(row, ends)
+        return {"mean": row / row.sum(), "lower": lower, "upper": upper}
+    answers = answer_draws(posterior, scopes, evidence, draws, seed)
+    lower, upper = equal_tailed(answers, level)
+    return {"mean": answers.mean(axis=0), "lower": lower, "upper": upper}
 
-# %% ../../nbs/4_networks/11_intervals.ipynb #7d819248
-def table_ends(posterior: DirichletTables, i: int, level: float, draws: int, seed: Seed) -> Any:
+
+def table_ends(
+    posterior: DirichletTables, i: int, level: float, draws: int, seed: Seed
+) -> list[np.ndarray]:
     "The lower and the upper end of the interval for each entry of node `i`'s table."
     ends, draws = tails(level), check_count("draws", draws, 2)
-    if is_dirichlet(posterior, i):
+    if is_dirichlet(posterior, i):  # as it is when no value was missing
         return beta_ends(posterior.parameters[i], ends)
-    return equal_tailed(posterior.draw(draws, seed, nodes=[i])[i], level)
+    return list(equal_tailed(posterior.draw(draws, seed, nodes=[i])[i], level))

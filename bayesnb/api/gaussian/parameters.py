@@ -34,7 +34,7 @@ from ...gaussian.normal import regression
 from ...gaussian.parameters import coefficient_posterior, draw_regression
 from ...gaussian.wishart import NormalWishart, gaussian, update
 from ...networks.intervals import beta_ends
-from ...networks.interventions import severed
+from ...networks.interventions import cut_arcs_into
 
 # %% ../../../nbs/api/gaussian/parameters.ipynb #0f253647
 def belief(
@@ -96,7 +96,9 @@ def intervened(network: CLGParameters, settings: Mapping[int, Setting]) -> CLGPa
     for i, value in settings.items():
         row = setting_row(network.variables.sizes[i], value)
         parameters[i] = np.broadcast_to(row, (*parameters[i].shape[:-2], *row.shape))
-    return CLGParameters(network.variables, severed(network.graph, settings), tuple(parameters))
+    return CLGParameters(
+        network.variables, cut_arcs_into(network.graph, settings), tuple(parameters)
+    )
 
 # %% ../../../nbs/api/gaussian/parameters.ipynb #4a7e0d81
 def draw_networks(

@@ -17,6 +17,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 
+from .augmented_tree import augmented_tree
 from .dag import DAG
 from .models import problem_of
 from .network import Network
@@ -32,7 +33,7 @@ from ...engine.data.partitions import arrays_of
 from ...engine.data.variables import MAX_STATES, Label, Variables, names_of
 from ...engine.io.options import Data, as_list
 from ...engine.io.sources import as_frame, as_source
-from ...networks.classification import best_tree, class_arcs
+from ...networks.classification import class_arcs
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -241,5 +242,5 @@ class NetworkClassifier(_Classifier):
             return problem.learn()
         target = source.variables.index(self.target_)
         return problem.fit(
-            problem.marked(best_tree(problem.family_score(), problem.constraints, target))
+            problem.marked(augmented_tree(problem.family_score(), problem.constraints, target))
         )

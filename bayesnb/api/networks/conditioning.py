@@ -25,6 +25,7 @@ from bayesnb.api.gaussian.case import (
 )
 from ..gaussian.parameters import intervened
 from .inference import Accuracy, Doubt, Scope
+from .weighting import with_effective_size
 from ...engine.base.errors import InputError, check_count, check_limit
 from ...engine.base.random import Seed, generator
 from ...engine.clg import rows as by_row
@@ -189,7 +190,7 @@ class _OneCase:
             states, cell = configurations(variables, scope), configuration(rows, scope)
             sums, squares = (np.bincount(cell, w, len(states)) for w in (weights, weights**2))
             result = simulation.shares(sums, squares, states)
-        return simulation.judged(result, weights, weights**2, draws)
+        return with_effective_size(result, weights, weights**2, draws)
 
     def credible(
         self, scopes: Sequence[Scope], given: Any, doubt: Doubt, accuracy: Accuracy

@@ -74,7 +74,7 @@ class DAG(Graph):
 
     def d_separated(self, first: Names, second: Names, given: Names = ()) -> bool:
         "Whether `first` and `second` are independent given `given`. Each is a node or a list."
-        reached = graphs.travel(self, self._positions(first), self._positions(given))
+        reached = graphs.d_connected(self, self._positions(first), self._positions(given))
         return self._positions(second).isdisjoint(reached)
 
     def adjustment_set(

@@ -36,7 +36,7 @@ from ...engine.data.variables import Label, Variables
 from ...engine.graph.adjustment import causal_nodes, check_pair, identified, largest_set
 from ...engine.junction.drawn_answers import answer_draws
 from ...engine.junction.evidence import read_evidence
-from ...engine.junction.queries import believe
+from ...engine.junction.queries import propagate_evidence
 from ...engine.nodes.node import CPD
 from ...engine.numerics.summaries import summarise_draws
 from ...engine.simulation.effects import Trial, unshrunk
@@ -197,7 +197,7 @@ def _from_tables(net: Network, question: Question, group: Subgroup, n: int, key:
     columns, scores = [], np.asarray(question.scores)
     for code in question.codes:
         arm = Network(net._parameters.intervened({question.t: code}))
-        believe(arm.tables, evidence)  # refuses an impossible subgroup
+        propagate_evidence(arm.tables, evidence)  # refuses an impossible subgroup
         if arm.posterior is None:
             found = arm.query(question.outcome, group.given).to_numpy()[None]
         else:

@@ -27,7 +27,7 @@ from ...engine.plotting.explorer_page import packed, static_panel
 from ...engine.plotting.explorer_script import WIDGET
 from ...engine.plotting.numbers import readable
 
-MAX_STATIC_VIEWS = 200
+MAX_STATIC_VIEWS = 256
 _FEW_NODES, _STEPS, _TAILS = 12, 48, np.array([0.002, 0.998])
 _FINE, _CAREFUL, _QUICK, _DRAWS = 0.01, 0.02, 0.04, 400  # standard errors, and draws for intervals
 

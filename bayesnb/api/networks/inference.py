@@ -136,7 +136,7 @@ class JunctionTree:
     def credible(
         self, scopes: Sequence[Scope], given: Any, doubt: Doubt, accuracy: Accuracy
     ) -> Any:
-        queries.believe(self.tables, evidence := self._read(given))
+        queries.propagate_evidence(self.tables, evidence := self._read(given))
         return intervals.credible(
             doubt.posterior, scopes, evidence, doubt.level, doubt.draws, accuracy.seed
         )
@@ -158,7 +158,7 @@ class JunctionTree:
     def imputed(
         self, method: str, accuracy: Accuracy, rows: Dataset, frame: pd.DataFrame
     ) -> pd.DataFrame:
-        return cases.imputed(self.tables, method, coded=rows, frame=frame, **_options(accuracy))
+        return cases.impute_rows(self.tables, method, coded=rows, frame=frame, **_options(accuracy))
 
 
 @contextmanager

@@ -76,7 +76,7 @@ class TableParameters:
 
     def intervened(self, settings: Settings) -> "TableParameters":
         states = {i: k if isinstance(k, tuple) else int(k) for i, k in settings.items()}
-        tables = interventions.intervened(self.tables, states)
+        tables = interventions.intervene(self.tables, states)
         return TableParameters(
             tables, self.posterior and intervened(self.posterior, tables.graph, states)
         )
@@ -256,7 +256,7 @@ class NodeParameters:
     def intervened(self, settings: Settings) -> "NodeParameters":
         return NodeParameters(
             self.posterior.intervened(
-                interventions.severed(self.posterior.graph, settings), settings
+                interventions.cut_arcs_into(self.posterior.graph, settings), settings
             )
         )
 

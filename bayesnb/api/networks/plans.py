@@ -28,7 +28,7 @@ from ...engine.graph.dag import reachable
 from ...engine.io.options import as_list
 from ...engine.junction.evidence import Evidence
 from ...engine.junction.policies import Solution, solve, stages_of
-from ...engine.junction.queries import impossible
+from ...engine.junction.queries import impossible_evidence
 from ...engine.nodes.categorical import CPTs, configurations
 from ...engine.nodes.diagram import Diagram, decision_order
 
@@ -46,7 +46,7 @@ class Plan:
         self._variables, self._stages = diagram.tables.variables, stages_of(diagram, *evidence)
         found = solve(self._stages)
         if found.log_evidence[0] == -math.inf:
-            raise impossible(diagram.tables, evidence)
+            raise impossible_evidence(diagram.tables, evidence)
         self._options = dict(reversed(found.options.items()))
         self._policies = {d: options.best for d, options in self._options.items()}
         self.expected_utility = float(found.expected_utility[0])

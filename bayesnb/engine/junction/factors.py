@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Scope', 'Scopes', 'step', 'at', 'TABLE', 'LIKELIHOOD', 'QUESTION', 'MESSAGE', 'OPTIONAL', 'KEPT', 'MAXIMISED',
-           'FACTOR', 'record', 'Factors', 'factors_of', 'extended', 'flattened', 'Factor', 'spread']
+           'FACTOR', 'record', 'Factors', 'factors_of', 'add_scopes', 'flat_tables', 'Factor', 'spread']
 
 # %% ../../../nbs/engine/junction/factors.ipynb #1af6f8d8
 from collections.abc import Collection, Sequence
@@ -82,7 +82,7 @@ def factors_of(graph: Graph, sizes: np.ndarray) -> Factors:
 
 
 @lru_cache(maxsize=128)
-def extended(factors: Factors, likelihoods: Scopes, questions: Scopes) -> Factors:
+def add_scopes(factors: Factors, likelihoods: Scopes, questions: Scopes) -> Factors:
     "The tables `factors` with more scopes. Recent results are kept."
     records, members, edges = factors.records.view(np.int64), factors.members, [0]
     for kind, scopes in (LIKELIHOOD, likelihoods), (QUESTION, questions):
@@ -97,7 +97,7 @@ def extended(factors: Factors, likelihoods: Scopes, questions: Scopes) -> Factor
 _flat: WeakKeyDictionary[CPTs, tuple[Factors, np.ndarray]] = WeakKeyDictionary()
 
 
-def flattened(tables: CPTs) -> tuple[Factors, np.ndarray]:
+def flat_tables(tables: CPTs) -> tuple[Factors, np.ndarray]:
     "The factors of the network `tables`, and all its probabilities end to end."
     if (known := _flat.get(tables)) is None:
         values = np.concatenate([table.ravel() for table in tables.probabilities], dtype=float)

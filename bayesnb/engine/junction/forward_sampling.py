@@ -16,7 +16,7 @@ from ..base.errors import check_count, check_limit
 from ..base.parallel import kernel, parallel_map
 from ..base.random import stream_key
 from ..data.dataset import GAP, Dataset
-from .factors import flattened, step
+from .factors import flat_tables, step
 from ..nodes.categorical import CPTs
 
 MAX_SAMPLE_CELLS = 2**30
@@ -57,7 +57,7 @@ def _blocks(n: int, block: int) -> list[slice]:
 
 def forward_sample(tables: CPTs, n: int, seed: Any = 0) -> Dataset:
     "`n` independent cases from the network `tables`."
-    n, sizes, factors = check_count("n", n), tables.variables.sizes, flattened(tables)[0]
+    n, sizes, factors = check_count("n", n), tables.variables.sizes, flat_tables(tables)[0]
     instead = "Draw several smaller samples with different seeds."
     check_limit("sampled cells", n * len(sizes), MAX_SAMPLE_CELLS, instead)
     sums = [table.cumsum(axis=1, dtype=float) for table in tables.probabilities]
@@ -101,7 +101,7 @@ def log_entries(
 
     With `unknown`, a variable that is a gap in every case, there is a row for each of its states.
     """
-    factors, values = flattened(tables)
+    factors, values = flat_tables(tables)
     sizes = factors.sizes
     wanted = np.bincount(np.fromiter(nodes, int), minlength=len(sizes))
     records = factors.records[wanted[factors.records["owner"]] > 0]

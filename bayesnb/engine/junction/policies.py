@@ -17,8 +17,8 @@ from ..data.dataset import GAP
 from ..data.variables import MAX_TABLE_CELLS
 from ..graph.dag import Graph, reachable
 from .elimination import MAX_CLIQUE_CELLS, MAX_CONDITIONED_CELLS
-from .factors import Factors, Scope, extended, factors_of
-from .schedule import EliminationPlan, Job, plan_for, settle
+from .factors import Factors, Scope, add_scopes, factors_of
+from .schedule import EliminationPlan, Job, plan_for, run_job
 from .tree import Likelihood
 from ..nodes.diagram import Diagram, decision_order
 
@@ -115,7 +115,9 @@ def stages_of(
     factors, stages = factors_of(Graph.from_parents(variables.names, parents), variables.sizes), []
     for scope, counted in asked:
         scopes = (*(diagram.utilities[j].parents for j in counted), *soft)
-        plan = plan_for(extended(factors, scopes, (scope,)), codes[:, None], uses=len(counted) + 1)
+        plan = plan_for(
+            add_scopes(factors, scopes, (scope,)), codes[:, None], uses=len(counted) + 1
+        )
         check_limit("or more cells in its cliques", plan.order.cells, MAX_CLIQUE_CELLS, _TOO_LARGE)
         stages.append(Stage(scope, counted, plan))
     found = Stages(
@@ -145,7 +147,7 @@ def _expectations(
     for first in range(0, cases, wave):
         some = logs[:, first : first + wave]
         which = np.arange(n).repeat(some.shape[1])
-        job = settle(Job(stage.plan, values, some.reshape(len(which), logs.shape[2]), which=which))
+        job = run_job(Job(stage.plan, values, some.reshape(len(which), logs.shape[2]), which=which))
         found, posteriors = job.log_probability.reshape(n, -1), job.posteriors.reshape(n, -1, cells)
         if first == 0:
             log_evidence, chances = found[:, 0], posteriors[:, 0]

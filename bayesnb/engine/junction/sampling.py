@@ -15,8 +15,14 @@ from ..data.dataset import Dataset
 from .cutsets import cutset
 from .evidence import Evidence
 from .forward_sampling import MAX_SAMPLE_CELLS, forward_sample
-from .queries import ERROR, believe, check_error, joint, simulated
-from .tree import conditioned, plan_of
+from bayesnb.engine.junction.queries import (
+    ERROR,
+    check_error,
+    joint,
+    propagate_evidence,
+    simulate_with_notice,
+)
+from .tree import plan_of, posterior_network
 from ..nodes.categorical import CPTs
 
 # %% ../../../nbs/engine/junction/sampling.ipynb #37087ffb
@@ -30,7 +36,7 @@ def _sliced_sample(tables: CPTs, evidence: Evidence, n: int, seed: Seed) -> np.n
     for k in progress(np.unique(slices), "Sampling"):
         codes, rows = evidence.codes.copy(), np.flatnonzero(slices == k)
         codes[cut] = np.unravel_index(k, sizes[cut])
-        posterior = conditioned(tables, codes, evidence.likelihoods)
+        posterior = posterior_network(tables, codes, evidence.likelihoods)
         states[:, rows] = forward_sample(posterior, len(rows), rng).columns
     return states
 
@@ -44,7 +50,8 @@ def _wide_sample(tables: CPTs, evidence: Evidence, n: int, seed: Seed, error: fl
         if not error:
             raise
     return Dataset(
-        tables.variables, tuple(simulated(tables, scopes, evidence, error, seed, n).cases)
+        tables.variables,
+        tuple(simulate_with_notice(tables, scopes, evidence, error, seed, n).cases),
     )
 
 # %% ../../../nbs/engine/junction/sampling.ipynb #f6469b04
@@ -54,8 +61,8 @@ def sample(tables: CPTs, evidence: Evidence, n: int, seed: Seed, error: float = 
     if not evidence.nodes:
         return forward_sample(tables, n, seed)
     try:
-        believe(tables, evidence)
-        posterior = conditioned(tables, *evidence)
+        propagate_evidence(tables, evidence)
+        posterior = posterior_network(tables, *evidence)
     except LimitError:
         return _wide_sample(tables, evidence, n, seed, error)
     return forward_sample(posterior, n, seed)

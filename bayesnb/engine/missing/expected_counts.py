@@ -23,7 +23,7 @@ from ..data.repeats import distinct_rows, merge_repeats
 from ..data.variables import table_shape
 from ..graph.dag import Graph
 from ..junction.factors import factors_of
-from ..junction.schedule import EliminationPlan, Job, plan_for, settle
+from ..junction.schedule import EliminationPlan, Job, plan_for, run_job
 from ..junction.tree import propagate
 from .imputation import exact_is_affordable, local_states, needed
 from ..nodes.categorical import CPTs
@@ -98,17 +98,17 @@ class _Exactly:
     def expected(self, theta: np.ndarray, barren: bool, key: int) -> np.ndarray:
         "The expected counts, and as a last entry the log likelihood."
         plan = plan_for(self.factors, self.codes, barren=True) if barren else self.plan
-        job = settle(Job(plan, theta[None], weights=self.weights, counting=True))
+        job = run_job(Job(plan, theta[None], weights=self.weights, counting=True))
         return np.append(job.counts, (job.log_probability * self.weights).sum())
 
     def drawn(self, theta: np.ndarray, key: int) -> np.ndarray:
         "The counts after one random filling."
         plan, weights, rest, own = self.copies
         job = Job(plan, theta[None], weights=weights, counting=True, fill="draw", key=key + own)
-        counts = settle(job).counts
+        counts = run_job(job).counts
         if len(some := np.flatnonzero(rest)):
             plan = self.plan._replace(codes=self.codes[:, some])
-            counts += settle(Job(plan, theta[None], weights=rest[some], counting=True)).counts
+            counts += run_job(Job(plan, theta[None], weights=rest[some], counting=True)).counts
         return counts
 
 # %% ../../../nbs/engine/missing/expected_counts.ipynb #4a9e0dc5

@@ -15,7 +15,7 @@ from ..base.parallel import kernel, parallel_map
 from ..base.random import stream_key
 from ..data.dataset import GAP, Dataset, Source
 from ..graph.dag import Graph
-from ..junction.factors import Factors, factors_of, flattened
+from ..junction.factors import Factors, factors_of, flat_tables
 from ..junction.schedule import plan_for
 from ..nodes.categorical import CPTs
 
@@ -101,7 +101,7 @@ def _links(tables: CPTs) -> tuple[np.ndarray, ...]:
         strides = np.cumprod(sizes[[child, *parents[::-1]]])
         for parent, stride in zip(parents[::-1], strides, strict=False):
             links[parent].append((child, stride))
-    factors, values = flattened(tables)
+    factors, values = flat_tables(tables)
     first = np.cumsum([0, *map(len, links)])
     family, stride = np.concatenate(links).T.copy()
     return (

@@ -49,6 +49,7 @@ STYLE = """
   .label { flex: 0 0 44%; }
   .track { position: relative; flex: 1; height: 11px; background: #eee; }
   .bar { position: absolute; height: 100%; background: #56b4e9; }
+  .was { position: absolute; top: -2px; width: 2px; height: 15px; background: #d55e00; }
   .range { position: absolute; top: 4px; height: 3px; background: #111; }
   .value { min-width: 48px; text-align: right; white-space: nowrap; }
   .curve { display: block; width: 100%; height: 40px; border-bottom: 1px solid #777; }
@@ -95,8 +96,8 @@ def _inside(name: str, states: Sequence[Label] | None) -> str:
         )
     return "".join(
         f'<button class="state"><span class="label">{escape(str(state))}</span><span class="track">'
-        '<span class="bar"></span><span class="range"></span></span>'
-        '<span class="value"></span></button>'
+        '<span class="bar"></span><span class="was" hidden></span><span class="range"></span>'
+        '</span><span class="value"></span></button>'
         for state in states
     )
 

@@ -164,6 +164,10 @@ function attach(root, ask) {
     part(".evidence").append(...Object.keys(evidence).map(chip));
   }
   function change(wanted) {
+    for (const mark of all(root, ".was")) {
+      mark.style.left = `calc(${mark.previousSibling.style.width} - 1px)`;
+      mark.hidden = false;
+    }
     hold(wanted);
     board.classList.add("stale");
     ask(evidence);

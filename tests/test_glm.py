@@ -469,9 +469,9 @@ def test_a_streamed_fit_is_pickled_without_its_rows(tmp_path):
 def test_a_wide_fit_ends_at_the_mode_with_its_exact_information(family):
     fit = bn.glm("y ~ .", simulated(family, 1500, 210), family, method="laplace")
     peak = find_mode(Passes(fit.model, as_frames(simulated(family, 1500, 210))))  # no L-BFGS
-    root = (fit.model.coordinates.root @ peak.ellipse.root[:211]).T
+    root = (fit.model.coordinates.root @ peak.normal.root[:211]).T
     assert np.allclose(fit.std()[:211], np.linalg.norm(root, axis=0), rtol=1e-5)
-    assert np.allclose(fit.posterior.mode(), fit.model.report(peak.ellipse.centre), atol=1e-5)
+    assert np.allclose(fit.posterior.mode(), fit.model.report(peak.normal.centre), atol=1e-5)
 
 
 def test_separation_is_found_among_many_columns():

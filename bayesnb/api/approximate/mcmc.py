@@ -6,7 +6,8 @@
 __all__ = ['mcmc', 'gibbs', 'diagnose']
 
 # %% ../../../nbs/api/approximate/mcmc.ipynb #4bac2fdd
-from collections.abc import Callable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .adaptive_hamiltonian import Hamiltonian, tune_hamiltonian
+from .adaptive_metropolis import adaptive_metropolis, find_scales
+from .evidence import bridge_evidence
 from .methods import check_differenced
 from .results import Chains
 from ...engine.base.blas import single_threaded_blas
@@ -29,21 +33,20 @@ from bayesnb.engine.base.errors import (
 from ...engine.base.random import generator, stream_key
 from ...engine.base.validation import columns_of, numbers
 from ...engine.montecarlo import diagnostics
-from ...engine.montecarlo.log_density import Density, Function, as_density, entries
-from ...regression.bridge import bridge_evidence
-from bayesnb.regression.chains import (
+from ...engine.montecarlo.location_scale import LocationScale
+from ...engine.montecarlo.log_density import Density, Function, as_density, end_to_end, entries
+from bayesnb.engine.montecarlo.runs import (
     Steps,
     check_run,
     check_size,
-    gibbs_steps,
     run_chains,
     take,
     take_strands,
 )
-from ...regression.hamiltonian import Gradient, Hamiltonian, tuned
-from ...regression.metropolis import adaptive_metropolis, find_scales, random_walk
-from ...regression.montecarlo import Estimate
-from ...regression.quadrature import LocationScale
+from ...engine.numerics.summaries import Estimate
+from ...regression.gibbs import State, gibbs_sweeps
+from ...regression.hamiltonian import Gradient
+from ...regression.metropolis import random_walk
 
 # %% ../../../nbs/api/approximate/mcmc.ipynb #40bef413
 def _thinning(thin: int | None, most: int = 64) -> tuple[int, int]:
@@ -81,13 +84,11 @@ def _few_divergences(gains: list[np.ndarray]) -> bool:
 def _walking(
     density: Density, points: np.ndarray, step: float, burn_in: int, rng: np.random.Generator
 ) -> tuple[Steps, LocationScale]:
-    ellipse = LocationScale(
-        density.start, check_positive("step", step) * np.eye(len(density.start))
-    )
-    steps = random_walk(density, points, ellipse.root, rng)
+    normal = LocationScale(density.start, check_positive("step", step) * np.eye(len(density.start)))
+    steps = random_walk(density, points, normal.root, rng)
     if burn_in:
         take(steps, 1, burn_in)
-    return steps, ellipse
+    return steps, normal
 
 
 def _sliding(
@@ -98,10 +99,10 @@ def _sliding(
     gains: list[np.ndarray],
     rng: np.random.Generator,
 ) -> tuple[Steps, LocationScale]:
-    points, ellipse = find_scales(density, points, rng, sweeps=40)
-    slope = _checked_gradient(density, gradient, points[0], ellipse.root.diagonal())
-    moving, points = tuned(Hamiltonian(density, slope, ellipse), points, rng, burn_in)
-    return moving.moves(points, rng, gains), moving.ellipse
+    points, normal = find_scales(density, points, rng, sweeps=40)
+    slope = _checked_gradient(density, gradient, points[0], normal.root.diagonal())
+    moving, points = tune_hamiltonian(Hamiltonian(density, slope, normal), points, rng, burn_in)
+    return moving.moves(points, rng, gains), moving.normal
 
 # %% ../../../nbs/api/approximate/mcmc.ipynb #95a281fe
 class _Lengths(NamedTuple):
@@ -125,18 +126,18 @@ def _sample(
         if gradient is not None:
             raise InputError("step is for a plain random walk, which uses no gradient. Give one.")
         sampler, spacing = "random walk", _thinning(thin, 1)
-        steps, ellipse = _walking(density, points, step, draws if burn_in is None else burn_in, rng)
+        steps, normal = _walking(density, points, step, draws if burn_in is None else burn_in, rng)
     elif gradient is not None:
         sampler, spacing = "hamiltonian", _thinning(thin, 8)
-        steps, ellipse = _sliding(density, points, gradient, burn_in, gains, rng)
+        steps, normal = _sliding(density, points, gradient, burn_in, gains, rng)
     else:
         check_differenced(density)
         sampler, spacing = "Metropolis", _thinning(thin)
         strands = max(min(32 // chains, draws // 100), 1) if burn_in is None else 1
-        steps, ellipse = adaptive_metropolis(density, points, rng, burn_in, strands)
+        steps, normal = adaptive_metropolis(density, points, rng, burn_in, strands)
     advance = partial(take_strands, steps, chains, strands)
     run = run_chains(advance, density.names, draws, density.bounds.constrain, spacing, error=error)
-    evidence = partial(bridge_evidence, density, run.points, ellipse, generator(stream_key(rng)))
+    evidence = partial(bridge_evidence, density, run.points, normal, generator(stream_key(rng)))
     return Chains.of(run, sampler, evidence, check_run(run, error) & _few_divergences(gains))
 
 # %% ../../../nbs/api/approximate/mcmc.ipynb #10f575b2
@@ -179,6 +180,18 @@ def _no_evidence() -> Estimate:
     raise InputError("Conditionals do not give the evidence. Pass the log density to bn.mcmc.")
 
 
+def _gibbs_steps(sweeps: list[Iterator[State]], keep: list[str]) -> Steps:
+    "The values named in `keep` after each sweep, with a row for each chain."
+    for states in zip(*sweeps, strict=True):
+        values = [state[name] for state in states for name in keep]
+        try:
+            rows = end_to_end(values).reshape(len(states), -1)
+        except (TypeError, ValueError) as error:
+            rule = "Each conditional must return numbers, always of one shape"
+            raise InputError(f"{rule}, not {values!r:.80}.") from error
+        yield rows
+
+
 def _kept(conditionals: Any, keep: Sequence[str] | None) -> list[str]:
     functions = conditionals.values() if isinstance(conditionals, Mapping) else []
     if not (functions and all(map(callable, functions))):
@@ -215,7 +228,9 @@ def gibbs(
         )
     names = [entry for name in kept for entry in entries(name, starts[0][name])]
     check_size(len(starts), draws, len(names), error)
-    steps = gibbs_steps(conditionals, starts, kept, generator(seed))
+    rng = generator(seed)
+    own = [copy.deepcopy(dict(each)) for each in starts]  # a draw may change an array in place
+    steps = _gibbs_steps([gibbs_sweeps(conditionals, each, rng) for each in own], kept)
     if take(steps, 1, check_count("burn_in", burn_in) or 1).shape[2] != len(names):
         raise InputError("Each conditional must return a value of the same shape as its start.")
     run = run_chains(partial(take, steps), names, int(draws), thin=_thinning(thin), error=error)

@@ -13,17 +13,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .adaptive_metropolis import adaptive_metropolis
 from .results import Laplace, WeightedPoints, evaluated, weighted_points
+from .weighting import MAX_GRID_DIMENSIONS, check_weights
 from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, check_limit
 from ...engine.base.random import generator
 from ...engine.base.validation import check_aligned, numbers
 from ...engine.montecarlo.log_density import Density, as_density
-from ...regression.asymptotic import find_peak, looks_normal
-from ...regression.chains import check_size
-from ...regression.metropolis import adaptive_metropolis
-from ...regression.montecarlo import Estimate, average, check_weights
-from ...regression.quadrature import MAX_GRID_DIMENSIONS, Weighted
+from ...engine.montecarlo.newton import looks_normal, maximise
+from ...engine.montecarlo.runs import check_size
+from ...engine.numerics.summaries import Estimate
+from ...regression.asymptotic import laplace_evidence
+from ...regression.montecarlo import average
+from ...regression.quadrature import Weighted
 
 MAX_DIFFERENCED = 200
 
@@ -38,11 +41,11 @@ def _weighted(method: str, density: Density, seed: Any, size: int | None = None)
     check_differenced(density)
     rng = generator(seed)
     try:
-        ellipse = find_peak(density, density.start).ellipse
+        normal = maximise(density, density.start).normal
     except InputError:  # the highest point may be on an edge, and a short walk finds the scale
-        ellipse = adaptive_metropolis(density, np.tile(density.start, (4, 1)), rng, 1000)[1]
+        normal = adaptive_metropolis(density, np.tile(density.start, (4, 1)), rng, 1000)[1]
     report = density.bounds.constrain
-    found = weighted_points(method, density.names, density, ellipse, report, (1, 4000), rng, size)
+    found = weighted_points(method, density.names, density, normal, report, (1, 4000), rng, size)
     return replace(found, density=density)
 
 # %% ../../../nbs/api/approximate/methods.ipynb #6b6d6fcb
@@ -84,8 +87,8 @@ def laplace(
     """
     density = as_density(log_density, start, names, bounds, vectorised)
     check_differenced(density)
-    peak = find_peak(density, density.start)
-    parts = density.names, peak.ellipse, density.bounds, peak.log_evidence
+    peak = maximise(density, density.start)
+    parts = density.names, peak.normal, density.bounds, laplace_evidence(peak)
     sound = looks_normal(density, peak, np.eye(len(density.names)), "Give bounds, or use bn.mcmc.")
     return replace(Laplace.of(*parts, (1, 4000), generator(seed), sound), density=density)
 

@@ -23,11 +23,11 @@ from ...engine.base.errors import InputError
 from ...engine.base.parallel import progress
 from ...engine.base.random import generator
 from ...engine.montecarlo.derivatives import by_differences
+from ...engine.montecarlo.location_scale import LocationScale
 from ...engine.montecarlo.log_density import Density, as_density
 from ...engine.numerics.quantiles import tails
 from ...engine.numerics.summaries import summary_frame
 from ...regression.asymptotic import four_normals
-from ...regression.quadrature import LocationScale
 
 # %% ../../../nbs/api/approximate/normal_approximations.ipynb #9c489d67
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,25 +16,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from .weighting import adapt, check_weights, importance_sample, refine_grid
 from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, listing
 from ...engine.base.random import generator, stream_key
 from ...engine.base.validation import numbers
 from ...engine.montecarlo.diagnostics import least_size, mcse
+from ...engine.montecarlo.location_scale import LocationScale, moments
 from ...engine.montecarlo.log_density import Bounds, Density, LogDensity
 from ...engine.montecarlo.pareto import judged_loo, scores_and_shapes, smooth_weights
+from ...engine.montecarlo.runs import MAX_DRAWN, ChainRun
 from ...engine.numerics.quantiles import tails
-from ...engine.numerics.summaries import Loo, named, summarise_draws, summary_frame
-from ...regression.chains import MAX_DRAWN, ChainRun
-from bayesnb.regression.montecarlo import (
-    Estimate,
-    adapt,
-    average,
-    check_weights,
-    evidence_estimate,
-    importance_sample,
-)
-from ...regression.quadrature import LocationScale, Weighted, moments, quadrature
+from ...engine.numerics.summaries import Estimate, Loo, named, summarise_draws, summary_frame
+from ...regression.montecarlo import average, evidence_estimate
+from ...regression.quadrature import Weighted
 
 # %% ../../../nbs/api/approximate/results.ipynb #424ea938
 class Drawn:
@@ -232,7 +227,7 @@ def weighted_points(
     method: str,
     names: tuple[Any, ...],
     log_density: LogDensity,
-    ellipse: LocationScale,
+    normal: LocationScale,
     report: Callable[[np.ndarray], np.ndarray],
     shape: tuple[int, int],
     rng: np.random.Generator,
@@ -240,10 +235,10 @@ def weighted_points(
 ) -> WeightedPoints:
     "The posterior by a 'grid', or by 'importance' with `size` points, and draws of this `shape`."
     if method == "grid":
-        sample, change = quadrature(log_density, ellipse)
+        sample, change = refine_grid(log_density, normal)
         evidence, trusted = Estimate(sample.log_evidence, change), change <= 0.03
     else:
-        proposal, trial = adapt(log_density, ellipse, rng)
+        proposal, trial = adapt(log_density, normal, rng)
         waste = min(len(trial.points) / trial.effective_size, 6)
         size = size or min(int(4 * waste * max(shape[0] * shape[1], 1000)), MAX_DRAWN // len(names))
         sample = importance_sample(log_density, proposal, size, rng)

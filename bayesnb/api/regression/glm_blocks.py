@@ -12,8 +12,8 @@ import numpy as np
 
 from ...engine.linear_models.batches import equal_slices
 from ...engine.linear_models.response import Outcomes, RegressionCases
+from ...engine.montecarlo.location_scale import LocationScale
 from ...engine.numerics.qr import qr_r
-from ...regression.quadrature import LocationScale
 
 # %% ../../../nbs/api/regression/glm_blocks.ipynb #55f01027
 @dataclass(frozen=True, eq=False)

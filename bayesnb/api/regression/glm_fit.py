@@ -55,8 +55,7 @@ from ...engine.linear_models.totals import RegressionTotals, hold, totals_of
 from ...engine.linear_models.variances import covariance_root
 from ...engine.montecarlo.pareto import K_AT_MOST, judged_loo
 from ...engine.numerics.qr import qr_r
-from ...engine.numerics.summaries import Loo
-from ...regression.montecarlo import Estimate
+from ...engine.numerics.summaries import Estimate, Loo
 
 # %% ../../../nbs/api/regression/glm_fit.ipynb #001c57d7
 @dataclass(frozen=True, eq=False, repr=False)

@@ -27,6 +27,8 @@ from ...engine.families.family import Family, slope_of
 from ...engine.linear_models.response import Reader, RegressionCases
 from ...engine.linear_models.totals import RegressionTotals
 from ...engine.montecarlo.derivatives import Expansion, quasi_newton
+from ...engine.montecarlo.location_scale import LocationScale
+from ...engine.montecarlo.newton import Mode, newton
 from bayesnb.engine.numerics.qr import (
     check_independent,
     first_dependence,
@@ -34,8 +36,6 @@ from bayesnb.engine.numerics.qr import (
     qr_r,
     rounding,
 )
-from ...regression.asymptotic import Mode, newton
-from ...regression.quadrature import LocationScale
 
 MAX_HELD_CELLS = 120_000_000
 
@@ -277,7 +277,7 @@ def _climb(passes: Passes, start: np.ndarray) -> Mode:
     if passes.held and (width := len(passes.held[0].Zt)) > 200:
         near = quasi_newton(lambda u: passes.expand(u, False)[:2], start, width // 12, 1e-7)
         peak = newton(passes.expand, near)
-        if peak.found and np.abs(peak.ellipse.root).max() < 100:
+        if peak.found and np.abs(peak.normal.root).max() < 100:
             return peak  # a wider one may be separation, which only Newton's own path reveals
     return newton(passes.expand, start)
 

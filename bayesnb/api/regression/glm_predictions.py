@@ -22,8 +22,8 @@ from ...engine.linear_models.batches import in_batches
 from ...engine.linear_models.draws import ParameterDraws
 from ...engine.linear_models.response import Reader, RegressionCases, slices
 from ...engine.linear_models.rows import check_weighted, prediction_frame
+from ...engine.montecarlo.location_scale import LocationScale
 from ...engine.numerics.quantiles import equal_tailed, tails
-from ...regression.quadrature import LocationScale
 
 # %% ../../../nbs/api/regression/glm_predictions.ipynb #f6c9c3f8
 @dataclass(frozen=True)

@@ -12,20 +12,23 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from ..approximate.adaptive_hamiltonian import Hamiltonian, tune_hamiltonian
+from ..approximate.evidence import bridge_evidence
+from ..approximate.independence import antithetic_normals, independence_sampler, spacing
+from ..approximate.weighting import adapt
 from .glm_blocks import RowBlock
 from .glm_posterior import GLMModel, Passes, Target, find_mode, log_prior
 from ...engine.base.random import generator, stream_key
 from ...engine.families.family import Family
 from ...engine.montecarlo.diagnostics import ESS_AT_LEAST, unconverged
+from ...engine.montecarlo.location_scale import LocationScale, moments
 from ...engine.montecarlo.log_density import LogDensity
-from ...engine.numerics.qr import merge_triangles, qr_r
-from ...regression.asymptotic import find_peak
-from ...regression.bridge import bridge_evidence
-from ...regression.chains import ChainRun, run_chains, take_strands
-from ...regression.hamiltonian import Hamiltonian, tuned
-from ...regression.metropolis import antithetic_normals, independence_sampler, spacing
-from ...regression.montecarlo import Estimate, adapt, evidence_estimate
-from ...regression.quadrature import LocationScale, Weighted, moments
+from ...engine.montecarlo.newton import maximise
+from ...engine.montecarlo.runs import ChainRun, run_chains, take_strands
+from ...engine.numerics.qr import merge_qr, qr_r
+from ...engine.numerics.summaries import Estimate
+from ...regression.montecarlo import evidence_estimate
+from ...regression.quadrature import Weighted
 
 # %% ../../../nbs/api/regression/glm_sampling.ipynb #97511c37
 def _block_triangle(block: RowBlock) -> np.ndarray:
@@ -87,7 +90,7 @@ class Collapsed:
 # %% ../../../nbs/api/regression/glm_sampling.ipynb #b23c93e8
 def collapse(passes: Passes, n: int) -> tuple[Collapsed, LocationScale]:
     "The collapsed form of a Normal model on `n` rows, and the place of log sigma."
-    upper = passes.total(_block_triangle, merge_triangles)
+    upper = passes.total(_block_triangle, merge_qr)
     weighted = "weights" in passes.model.reader.design.extras
     collapsed = Collapsed(passes.model, upper, n, passes.total(_log_weights) if weighted else 0)
     size = np.linalg.norm(collapsed.upper[:, -1]) / np.sqrt(n) or 1
@@ -96,7 +99,7 @@ def collapse(passes: Passes, n: int) -> tuple[Collapsed, LocationScale]:
     if scan.effective_size > 2:
         mean, variance = moments(line, scan.weights)
         return collapsed, LocationScale(mean, np.sqrt(variance))
-    return collapsed, find_peak(collapsed.log_density, line[scan.log_terms.argmax()]).ellipse
+    return collapsed, maximise(collapsed.log_density, line[scan.log_terms.argmax()]).normal
 
 # %% ../../../nbs/api/regression/glm_sampling.ipynb #0064a554
 @dataclass(frozen=True, eq=False)
@@ -104,7 +107,7 @@ class SamplingProblem:
     "What a sampler needs. `source` is the `Target`, or the `Collapsed` form of a Normal model."
 
     source: Target | Collapsed
-    ellipse: LocationScale
+    normal: LocationScale
     rows: int
 
     def complete(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -116,12 +119,12 @@ def pose(passes: Passes, rows: int) -> SamplingProblem:
     if collapses(passes.model.family):
         return SamplingProblem(*collapse(passes, rows), rows)
     passes = passes.in_memory()
-    return SamplingProblem(Target(passes.model, passes.held), find_mode(passes).ellipse, rows)
+    return SamplingProblem(Target(passes.model, passes.held), find_mode(passes).normal, rows)
 
 # %% ../../../nbs/api/regression/glm_sampling.ipynb #677c14c1
 def _hamiltonian(
     target: Target,
-    ellipse: LocationScale,
+    normal: LocationScale,
     trial: Weighted,
     chains: int,
     strands: int,
@@ -129,21 +132,21 @@ def _hamiltonian(
 ) -> tuple[Callable[[int, int], np.ndarray], LocationScale]:
     starts = trial.points[np.argsort(-trial.log_terms)[np.arange(chains * strands) % 100]]
     burn_in = 90 if strands > 1 and not target.model.family.extras else None
-    untuned = Hamiltonian(target.log_density, target.gradient, ellipse)
-    moving, points = tuned(untuned, starts, rng, burn_in)
-    return partial(take_strands, moving.moves(points, rng, []), chains, strands), moving.ellipse
+    untuned = Hamiltonian(target.log_density, target.gradient, normal)
+    moving, points = tune_hamiltonian(untuned, starts, rng, burn_in)
+    return partial(take_strands, moving.moves(points, rng, []), chains, strands), moving.normal
 
 
 def _evidence(
     log_density: LogDensity,
     chains: np.ndarray,
-    ellipse: LocationScale,
+    normal: LocationScale,
     free: Estimate | None,
     seed: int,
 ) -> Estimate:
     if free is not None and free.se < 0.004:
         return free
-    return bridge_evidence(log_density, chains, ellipse, generator(seed))
+    return bridge_evidence(log_density, chains, normal, generator(seed))
 
 # %% ../../../nbs/api/regression/glm_sampling.ipynb #9f3d0ba1
 def sample(
@@ -155,8 +158,8 @@ def sample(
     sampler: str = "auto",
 ) -> tuple[ChainRun, str, Callable[[], Estimate]]:
     "Chains for `problem`, the name of the sampler used, and a function that gives the evidence."
-    source, model, k = problem.source, problem.source.model, len(problem.ellipse.centre)
-    proposal, trial = adapt(source.log_density, problem.ellipse, rng)
+    source, model, k = problem.source, problem.source.model, len(problem.normal.centre)
+    proposal, trial = adapt(source.log_density, problem.normal, rng)
     judge = partial(run_chains, names=model.names, draws=draws, report=model.report, error=error)
     seed, cost = stream_key(rng), (problem.rows + 20) * k  # cheap steps are spent freely
     most, inflation = (120, 1.08) if cost <= 1200 else (40, 1.35) if cost <= 50_000 else (12, 1.35)
@@ -171,12 +174,12 @@ def sample(
         if no_choice or (run.worth > 0.3 and (short or not unconverged(run.table))):
             weights = np.concatenate(logs)
             free = evidence_estimate(Weighted(weights, weights - np.log(len(weights))))
-            parts = source.log_density, run.points[..., -k:], proposal.ellipse
+            parts = source.log_density, run.points[..., -k:], proposal.normal
             return run, "independence", partial(_evidence, *parts, free, seed)
     assert isinstance(source, Target)
     strands = max(16 // chains, 1) if cost <= 50_000 and draws >= 400 else 1
-    ellipse = proposal.ellipse if trial.effective_size > 10 * k else problem.ellipse
-    advance, ellipse = _hamiltonian(source, ellipse, trial, chains, strands, rng)
+    normal = proposal.normal if trial.effective_size > 10 * k else problem.normal
+    advance, normal = _hamiltonian(source, normal, trial, chains, strands, rng)
     run = judge(advance, thin=(1, 8), share=0.3)
-    evidence = partial(_evidence, source.log_density, run.points, ellipse, None, seed)
+    evidence = partial(_evidence, source.log_density, run.points, normal, None, seed)
     return run, "hamiltonian", evidence

@@ -13,7 +13,9 @@ from typing import NoReturn
 
 import numpy as np
 
+from ..approximate.evidence import bridge_evidence
 from ..approximate.results import Approximation, Chains, Laplace, weighted_points
+from ..approximate.weighting import MAX_GRID_DIMENSIONS
 from .glm_blocks import cut
 from .glm_posterior import GLMModel, Passes, Target, find_mode
 from .glm_sampling import collapse, collapses, pose, sample
@@ -21,12 +23,12 @@ from ...engine.base.errors import InputError, check_choice, check_limit
 from ...engine.base.random import generator, stream_key
 from ...engine.families.family import Family
 from ...engine.linear_models.response import RegressionCases
+from ...engine.montecarlo.location_scale import LocationScale
 from ...engine.montecarlo.log_density import Bounds
-from ...regression.asymptotic import Mode, looks_normal
-from ...regression.bridge import bridge_evidence
-from ...regression.chains import check_run, check_size, run_chains
-from ...regression.montecarlo import Estimate
-from ...regression.quadrature import MAX_GRID_DIMENSIONS, LocationScale
+from ...engine.montecarlo.newton import Mode, looks_normal
+from ...engine.montecarlo.runs import check_run, check_size, run_chains
+from ...engine.numerics.summaries import Estimate
+from ...regression.asymptotic import laplace_evidence
 
 MAX_GROUP_DRAWS = 100_000_000
 Effects = tuple[np.ndarray, ...]
@@ -88,12 +90,12 @@ def check_method(method: Method, model: GLMModel) -> None:
 def _peak(passes: Passes, n: int) -> Mode:
     if not collapses(passes.model.family):
         return find_mode(passes)
-    collapsed, ellipse = collapse(passes, n)
-    return find_mode(passes, collapsed.given(ellipse.centre)[0])
+    collapsed, normal = collapse(passes, n)
+    return find_mode(passes, collapsed.given(normal.centre)[0])
 
 
 def _sound(passes: Passes, peak: Mode) -> bool:
-    root = peak.ellipse.root[: passes.model.k]
+    root = peak.normal.root[: passes.model.k]
     widest = root[np.linalg.norm(root, axis=1).argmax()]
     if (sd := np.linalg.norm(widest)) < 10:
         return True
@@ -108,10 +110,10 @@ def _laplace(
     passes: Passes, peak: Mode, shape: tuple[int, int], rng: np.random.Generator
 ) -> Approximation:
     model, k = passes.model, passes.model.k
-    centre, root = peak.ellipse.centre.copy(), peak.ellipse.root.copy()
+    centre, root = peak.normal.centre.copy(), peak.normal.root.copy()
     centre[:k], root[:k] = model.coordinates.place(centre[:k]), model.coordinates.root @ root[:k]
     bounds = Bounds(np.where(np.arange(len(root)) < k, -np.inf, 0), np.full(len(root), np.inf))
-    parts = model.names, LocationScale(centre, root), bounds, peak.log_evidence
+    parts = model.names, LocationScale(centre, root), bounds, laplace_evidence(peak)
     normal = Laplace.of(*parts, shape, rng, _sound(passes, peak))
     if type(model.family).reported is Family.reported:
         return normal
@@ -125,11 +127,11 @@ def solve(method: Method, passes: Passes, n: int, rng: np.random.Generator) -> A
     if method.name == "laplace":
         return _laplace(passes, _peak(passes, n), shape, rng)
     if method.name == "grid":
-        density, ellipse = Target(model, passes.held).log_density, _peak(passes, n).ellipse
-        return weighted_points("grid", model.names, density, ellipse, model.report, shape, rng)
+        density, normal = Target(model, passes.held).log_density, _peak(passes, n).normal
+        return weighted_points("grid", model.names, density, normal, model.report, shape, rng)
     problem = pose(passes, n)
     if method.name == "importance":
-        parts = model.names, problem.source.log_density, problem.ellipse
+        parts = model.names, problem.source.log_density, problem.normal
         return weighted_points(
             "importance", *parts, lambda x: model.report(problem.complete(x, rng)), shape, rng
         )
@@ -171,8 +173,8 @@ def _evidence(
     if points is None:
         no_evidence("The evidence of a model with groups or a horseshoe is not computed")
     passes, points = _passes(model, cases), np.roll(points, model.k, axis=2)
-    density, ellipse = Target(model, passes.held).log_density, find_mode(passes).ellipse
-    return bridge_evidence(density, points, ellipse, generator(key))
+    density, normal = Target(model, passes.held).log_density, find_mode(passes).normal
+    return bridge_evidence(density, points, normal, generator(key))
 
 
 def solve_structured(

@@ -57,15 +57,8 @@ from bayesnb.engine.linear_models.rows import (
     to_predict,
 )
 from ...engine.numerics.qr import check_independent, first_dependence
-from ...engine.numerics.summaries import Loo, summary_frame
-from bayesnb.regression.linear import (
-    NormalInverseGammaQR,
-    QRStatistics,
-    StudentTArray,
-    each_coefficient,
-    marginals,
-    noise_summary,
-)
+from ...engine.numerics.summaries import Loo, StudentTArray, noise_summary, summary_frame
+from ...regression.linear import NormalInverseGammaQR, QRStatistics, marginals
 from ...regression.prediction import Ellipsoid, joint_region
 from ...regression.selection import log_evidence
 
@@ -205,7 +198,9 @@ class LinearFit(Fit):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         "The mean, sd and `level` credible interval of each coefficient and of the noise, sigma."
-        table = [each_coefficient(self.belief).summary(level), noise_summary(self.belief, level)]
+        belief = self.belief
+        coefficients = marginals(belief, np.eye(len(belief.mean)))
+        table = [coefficients.summary(level), noise_summary(belief.squares, belief.df, level)]
         mean, sd, lower, upper = np.column_stack(table)
         return summary_frame(mean, sd, lower, upper, [*self.design.columns, "sigma"])
 

@@ -23,9 +23,9 @@ from ...engine.linear_models.response import Outcomes, RegressionCases
 from ...engine.linear_models.sparse_cholesky import SparsityPattern, find_pattern
 from ...engine.linear_models.variances import Covariance, Shrinkage
 from ...engine.montecarlo.derivatives import by_differences
-from ...regression.asymptotic import newton
-from ...regression.montecarlo import Proposal, refit
-from ...regression.quadrature import LocationScale
+from ...engine.montecarlo.location_scale import LocationScale, refit
+from ...engine.montecarlo.newton import newton
+from ...engine.montecarlo.proposals import Proposal
 
 # %% ../../../nbs/api/regression/multilevel.ipynb #a6e7e2fe
 class EffectPrior(NamedTuple):
@@ -303,8 +303,7 @@ def move_parameters(
     block, here = given.block, given.block.rooted(state.theta.T)
     normals, jump = rng.standard_normal(here.shape), rng.random(len(here)) < block.jumps
     walked = (
-        here
-        + 2.38 / np.sqrt(here.shape[1]) * block.stride * normals @ block.proposal.ellipse.root.T
+        here + 2.38 / np.sqrt(here.shape[1]) * block.stride * normals @ block.proposal.normal.root.T
     )
     there, theta = (
         np.where(jump[:, None], block.proposal.draw(normals, rng), walked),
@@ -440,11 +439,9 @@ def _climb_parameters(sampler: Sampler, block: GibbsBlock, noise: np.ndarray) ->
 
     start = sampler.theta[block.free, 0]
     peak = newton(by_differences(heights, start, np.full(len(start), 1e-3)), start, heights, 0.05)
-    axes, spreads, _ = np.linalg.svd(np.nan_to_num(peak.ellipse.root))
-    near = LocationScale(peak.ellipse.centre, axes * spreads.clip(1e-9, 1))
-    top = given.placed(
-        states(peak.ellipse.centre[None]), noise * sampler.joint.model.family.precise
-    )
+    axes, spreads, _ = np.linalg.svd(np.nan_to_num(peak.normal.root))
+    near = LocationScale(peak.normal.centre, axes * spreads.clip(1e-9, 1))
+    top = given.placed(states(peak.normal.centre[None]), noise * sampler.joint.model.family.precise)
     sampler.theta, sampler.effects = top.theta, top.effects
     centre = block.rooted(top.theta.T)[0]
     block.proposal = Proposal(
@@ -470,7 +467,7 @@ def _window(sampler: Sampler, length: int) -> tuple[np.ndarray, float]:
     )
     for block in (block for block in sampler.blocks if len(block.free)):
         worth, even = max(sizes[block.free].mean(), 2), np.full(len(points), 1 / len(points))
-        fitted = refit(block.proposal.ellipse, block.rooted(points), even, worth)
+        fitted = refit(block.proposal.normal, block.rooted(points), even, worth)
         block.proposal = Proposal(replace(fitted, root=1.15 * fitted.root), 6)
     return points, float(sizes.min())
 

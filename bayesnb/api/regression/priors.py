@@ -24,7 +24,7 @@ from bayesnb.regression.linear import (
     NormalInverseGammaQR,
     QRStatistics,
     conjugate,
-    each_coefficient,
+    marginals,
     reference,
 )
 from ...regression.selection import g_prior
@@ -142,7 +142,8 @@ class FixedPrior:
             return repr(ReferencePrior())
         if self.flat:
             return f"Zellner's g prior on the slopes, flat in {self.flat}"
-        t, sigma = each_coefficient(self.belief), np.sqrt(self.belief.squares / self.belief.df)
+        t = marginals(self.belief, np.eye(len(self.belief.mean)))
+        sigma = np.sqrt(self.belief.squares / self.belief.df)
         rows = zip(self.columns, t.location, t.scale, strict=True)
         lines = [
             f"{name} ~ t({t.df:g}, {mean:.3g}, scale {scale:.3g})" for name, mean, scale in rows

@@ -35,10 +35,10 @@ from ...engine.linear_models.groups import Grouping
 from ...engine.linear_models.response import Reader
 from ...engine.linear_models.rows import View
 from ...engine.montecarlo.diagnostics import diagnose
+from ...engine.montecarlo.location_scale import LocationScale
 from ...engine.montecarlo.log_density import Bounds
+from ...engine.numerics.summaries import Estimate
 from ...regression.linear import NormalInverseGammaQR, QRStatistics
-from ...regression.montecarlo import Estimate
-from ...regression.quadrature import LocationScale
 
 FIT_FORMAT_VERSION = 1
 

@@ -35,18 +35,19 @@ from ...engine.data.partitions import Parts
 from ...engine.formula.codings import ColumnBlock, Part, products_of
 from ...engine.formula.model_matrix import ModelMatrix, ModelMatrixSpec, change_of_coding
 from ...engine.formula.parsing import Term, parse
+from bayesnb.engine.linear_models.averaging import (
+    Candidates,
+    Fits,
+    averaged_summary,
+    candidates,
+    fit_subsets,
+)
 from ...engine.linear_models.rows import noise_of, predictions, to_predict
 from ...engine.linear_models.subset_search import Exploration, enumerate_models, sample_models
 from ...engine.numerics.qr import check_independent, qr_r, rounding
 from ...engine.numerics.summaries import summary_frame
-from ...regression.averaging import Fits, averaged_summary, fit_subsets
 from ...regression.linear import QRStatistics
-from bayesnb.regression.selection import (
-    Candidates,
-    bernoulli_prior,
-    beta_binomial_prior,
-    candidates,
-)
+from ...regression.selection import bernoulli_prior, beta_binomial_prior
 
 # %% ../../../nbs/api/regression/selection.ipynb #0fa54883
 if TYPE_CHECKING:
@@ -149,7 +150,8 @@ def weigh_subsets(
     g = check_positive("g", data.n if g is None else g)
     if (change := centring(design)) is not None:
         data = replace(data, upper=qr_r(np.c_[data.upper[:, :-1] @ change, data.upper[:, -1]]))
-    problem = candidates(data, [always, *(places[t] for t in free)], log_prior, g, design.intercept)
+    groups = [always, *(places[t] for t in free)]
+    problem = candidates(data.upper, data.n, groups, log_prior, g, design.intercept)
     if len(design.columns) > data.n and isinstance(model_prior, str) and model_prior == "uniform":
         notice(
             "There are more columns than rows, and the uniform prior favours models large enough "

@@ -18,7 +18,7 @@ from ..base.parallel import parallel_map, progress, thread_count
 from ..base.random import generator, stream_key
 from ..formula.codings import ColumnBlock, Part
 from ..formula.model_matrix import ModelMatrix, ModelMatrixSpec, Values
-from ..numerics.qr import merge_triangles, qr_r
+from ..numerics.qr import merge_qr, qr_r
 
 T = TypeVar("T")
 LEVELS = 8  # of the sorted factor, in one batch
@@ -125,7 +125,7 @@ def gathered(triangles: Iterable[tuple[np.ndarray, np.ndarray]], k: int) -> np.n
     def full() -> Iterator[np.ndarray]:
         waiting: list[np.ndarray] = []
         for places, alike in groupby(triangles, key=lambda pair: pair[1].tolist()):
-            upper = reduce(merge_triangles, (upper for upper, _ in alike))
+            upper = reduce(merge_qr, (upper for upper, _ in alike))
             if len(places) == k:
                 yield upper
                 continue
@@ -138,7 +138,7 @@ def gathered(triangles: Iterable[tuple[np.ndarray, np.ndarray]], k: int) -> np.n
             yield qr_r(np.vstack(waiting))
 
     with single_threaded_blas():
-        return reduce(merge_triangles, full())
+        return reduce(merge_qr, full())
 
 # %% ../../../nbs/engine/linear_models/batches.ipynb #c6a96c92
 def reuse_memory() -> None:

@@ -20,7 +20,7 @@ from ..data.partitions import Frames
 from .balance import heaps_of, numeric_columns
 from .batches import gathered
 from .response import Reader, RegressionCases
-from ..numerics.qr import merge_triangles, qr_r
+from ..numerics.qr import merge_qr, qr_r
 
 # %% ../../../nbs/engine/linear_models/totals.ipynb #5372a3a9
 @dataclass(frozen=True, eq=False)
@@ -47,8 +47,8 @@ class RegressionTotals:
     def __add__(self, other: "RegressionTotals") -> "RegressionTotals":
         if not (self.n and other.n):
             return self if self.n else other
-        by_case = merge_triangles(self.by_case, other.by_case)
-        return _added(merge_triangles(self.upper, other.upper), by_case, [self, other])
+        by_case = merge_qr(self.by_case, other.by_case)
+        return _added(merge_qr(self.upper, other.upper), by_case, [self, other])
 
 
 def _added(

@@ -4,14 +4,13 @@ import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
-from shutil import which
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from cases_glm import simulated
 from effective import CHAINS, by_chain, per_effective_draw
-from harness import Race, Timed, Unavailable, case
+from harness import Race, Timed, Unavailable, case, rscript
 
 import bayesnb as bn
 
@@ -75,10 +74,8 @@ def crossed() -> Race:
     def lme4() -> Timed:
         fitting = f"m <- lme4::lmer({formula}, d, control=lme4::lmerControl(calc.derivs=FALSE))"
         code = f"d <- lme4::InstEval; cat(system.time({fitting})[3], lme4::fixef(m)[2])"
-        if (
-            not which("Rscript")
-            or (run := subprocess.run(["Rscript", "-e", code], capture_output=True)).returncode
-        ):
+        run = subprocess.run([rscript(), "-e", code], capture_output=True)
+        if run.returncode:
             raise Unavailable("R with lme4")
         return Timed(*map(float, run.stdout.split()))
 

@@ -111,15 +111,20 @@ def reference_network(name: str) -> Any:
     return bn.load(reference(f"networks/{name}.bif"))
 
 
+def rscript() -> str:
+    """The path of Rscript, from RSCRIPT or the PATH."""
+    path = environ.get("RSCRIPT") or which("Rscript")
+    if not path:
+        raise Unavailable("R is not installed")
+    return path
+
+
 def in_r(rows: Any, setup: str, call: str, result: str = "''", repeats: int = 3) -> Timed:
     """Time the R expression `call` with bnlearn loaded and the DataFrame `rows` as `d`.
 
     `setup` is not timed. `result` is printed afterwards, with the value of `call` as `out`.
-    With `repeats=1` there is no warm-up. Rscript is found through RSCRIPT or on the PATH.
+    With `repeats=1` there is no warm-up.
     """
-    rscript = environ.get("RSCRIPT") or which("Rscript")
-    if not rscript:
-        raise Unavailable("R with bnlearn is not installed")
     kinds = ",".join("'numeric'" if t.kind == "f" else "'factor'" for t in rows.dtypes)
     with tempfile.TemporaryDirectory() as folder:
         rows.to_csv(Path(folder, "rows.csv"), index=False)
@@ -130,7 +135,7 @@ def in_r(rows: Any, setup: str, call: str, result: str = "''", repeats: int = 3)
             f"times <- sapply(1:{repeats}, function(i) system.time(out <<- run())[[3]])\n"
             f"cat(median(times), '\\n'); cat({result})\n"
         )
-        done = subprocess.run([rscript, "run.R"], cwd=folder, capture_output=True, text=True)
+        done = subprocess.run([rscript(), "run.R"], cwd=folder, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
     seconds, _, printed = done.stdout.partition("\n")

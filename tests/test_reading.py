@@ -388,8 +388,9 @@ def test_python_exits_with_a_stream_half_read(write):
         "big.csv.gz",
     )
     code = (
-        "import sys; from bayesnb.engine.io.opening import Options, open_sheet\n"
-        "sheet = open_sheet(sys.argv[1], Options()); parts = sheet.read(sheet.names); next(parts)"
+        "import sys; from bayesnb.engine.io.opening import ReadOptions, open_sheet\n"
+        "sheet = open_sheet(sys.argv[1], ReadOptions())\n"
+        "parts = sheet.read(sheet.names); next(parts)"
     )
     assert subprocess.run([sys.executable, "-c", code, path], timeout=60).returncode == 0
 
@@ -444,7 +445,7 @@ def test_a_file_of_repeated_labels_is_held_longer(write, monkeypatch):
     monkeypatch.setattr(reading, "HELD_CELLS", 2000)
     for row, remote in [("yes,no\n", False), ("1,2\n", True), ("1.5,NA\n", True)]:
         path = write("a,b\n" + row * 5000)
-        assert reading.open_frames(path, sheets.ReadOptions(), compact=True).remote == remote
+        assert reading.open_frames(path, sheets.ReadOptions(), coding=True).remote == remote
 
 
 def test_row_numbers_as_r_writes_them():

@@ -3,6 +3,7 @@
 import os
 from functools import partial
 from operator import add
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ from bayesnb.engine.base.errors import InputError
 from bayesnb.engine.data import partitions
 from bayesnb.engine.io import read as reading
 from bayesnb.engine.io import sources
-from bayesnb.engine.io.read import Guessing
 from bayesnb.engine.io.sources import Remote, as_source
 from bayesnb.engine.missing import expected_counts as completions
 from bayesnb.engine.structure import bde_terms as set_terms
@@ -92,19 +92,15 @@ def spread(request, tmp_path, monkeypatch):
 def passes(monkeypatch):
     """Grows by one for each pass over data that is not in memory."""
     made = []
-    ways = (
-        (partitions.Distributed, "reduce"),
-        (partitions.Streamed, "reduce"),
-        (Guessing, "_survey"),
-    )
-    for kind, name in ways:
-        one_pass = getattr(kind, name)
+    ways = (partitions.Distributed, "reduce"), (partitions.Streamed, "reduce"), (reading, "_survey")
+    for owner, name in ways:
+        one_pass = getattr(owner, name)
 
-        def counted(self, statistic, merge, one_pass=one_pass):
-            made.append(statistic)
-            return one_pass(self, statistic, merge)
+        def counted(*arguments, one_pass=one_pass):
+            made.append(one_pass)
+            return one_pass(*arguments)
 
-        monkeypatch.setattr(kind, name, counted)
+        monkeypatch.setattr(owner, name, counted)
     return made
 
 
@@ -140,7 +136,7 @@ def test_the_work_is_done_by_both_workers(client):
 def test_fit_and_score(spread, passes):
     data = spread(TABLE)
     assert_same_network(bn.fit(DAG, data, nodes="conjugate"), bn.fit(DAG, TABLE, nodes="conjugate"))
-    assert len(passes) <= 2  # the census and the counts
+    assert len(passes) == 2 + isinstance(data, Path)  # the summary, the counts, and a file's text
     assert_same_network(
         bn.fit(MIXED, data, nodes="conjugate"), bn.fit(MIXED, TABLE, nodes="conjugate")
     )
@@ -273,7 +269,7 @@ def test_a_streamed_file_is_kept_once_coded(tmp_path, monkeypatch, passes):
     assert_same_network(
         bn.learn(tmp_path / "table.parquet", nodes="conjugate"), bn.learn(TABLE, nodes="conjugate")
     )
-    assert len(passes) == 2
+    assert len(passes) == 3  # the text, the summary and the codes
 
 
 def dies_once(marker, frame):
@@ -311,6 +307,6 @@ def test_a_worker_is_lost_with_the_parts_that_it_holds(client, passes, monkeypat
 def test_a_file_that_is_held_is_parsed_once(tmp_path, monkeypatch):
     path, loads, load = tmp_path / "table.csv", [], reading._load
     pd.DataFrame({"x": [1.0, 2, 3, 4, 5], "y": [0, 1, 0, 1, 1], "z": 1}).to_csv(path, index=False)
-    monkeypatch.setattr(reading, "_load", lambda *args: loads.append(args[0].names) or load(*args))
+    monkeypatch.setattr(reading, "_load", lambda *args: loads.append(args[1]) or load(*args))
     bn.glm("y ~ x", path, method="laplace").update(path)
     assert loads == [("x", "y")] * 2

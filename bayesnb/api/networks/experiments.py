@@ -17,8 +17,8 @@ from .dag import DAG
 from ...engine.base.errors import InputError, check_options, listing
 from ...engine.data.dataset import Source
 from ...engine.data.experiments import with_conditions
-from ...engine.data.partitions import Frames, converted, find_columns
-from ...engine.data.variables import Label
+from ...engine.data.partitions import Frames, converted
+from ...engine.data.variables import Label, find_columns
 from ...engine.io.options import as_list
 from ...engine.io.sources import as_source
 from ...engine.nodes.dirichlet import DirichletTables, complete_tally

@@ -17,7 +17,7 @@ import pandas as pd
 
 from ..base.errors import InputError, listing
 from .dataset import Dataset, Source, mapped
-from .encoding import Split
+from .encoding import Factorized
 from .partitions import NamedArrays, Part, arrays_of
 from .variables import Label, Labels
 
@@ -34,7 +34,7 @@ def with_conditions(name: Label, part: Part) -> Part:
     if name not in (part.arrays if isinstance(part, NamedArrays) else part):
         return part
     (column,) = arrays_of(part, [name])
-    if isinstance(column, Split):
+    if isinstance(column, Factorized):
         codes, cells = column.values, column.labels or ()
     else:
         try:

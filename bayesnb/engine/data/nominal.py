@@ -27,7 +27,8 @@ _TIME_NAME = re.compile(r"(?i)year|yr|month|week|day|hour|time|period|wave|quart
 def _order_is_idle(groups: np.ndarray, other: np.ndarray) -> bool | None:
     "Whether neighbouring `groups` are no more alike in `other` than any. None if all are alike."
     seen = ~np.isnan(other)
-    groups, other = np.unique(groups[seen], return_inverse=True)[1], other[seen]
+    if not seen.all():
+        groups, other = np.unique(groups[seen], return_inverse=True)[1], other[seen]
     sizes = np.bincount(groups)
     if not FEW < len(sizes) < len(other) / 2:
         return None

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..base.errors import InputError, check_choice
 from ..base.validation import METHODS
-from ..data.requests import check_spelling
+from ..data.selection import check_spelling
 from ..data.variables import Label, Labels
 from .options import ReadOptions, as_list, is_file
 
@@ -42,7 +42,7 @@ class StoredOptions:
         return replace(self, **given) if given else self
 
     def reading(self, data: Any, options: dict[str, Any]) -> dict[str, Any]:
-        "`options` for reading `data`, in which gaps are by default marked as before."
+        "`options` for reading `data`, in which missing values are by default marked as before."
         if self.missing_values is None:
             return options
         usual = ReadOptions.missing_values if is_file(data) and not self.of_file else ()

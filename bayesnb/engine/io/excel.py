@@ -6,10 +6,10 @@
 __all__ = ['column_of', 'workbook_sheet']
 
 # %% ../../../nbs/engine/io/excel.ipynb #6a818775
-import datetime
 import io
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date, datetime, timedelta
 from operator import itemgetter
 from typing import Any
 
@@ -24,7 +24,7 @@ from python_calamine import (
 )
 
 from ..base.errors import InputError, check_choice, listing, notice
-from .cases import body_of, check_end, check_start
+from .cases import checked_rows
 from .headers import SAMPLE_ROWS, find_layout
 from .options import Opener, ReadOptions, Sheet, held_sheet, readable
 
@@ -68,10 +68,7 @@ def column_of(cells: Sequence[Any], as_text: bool) -> pa.Array:
         numbers = np.array(cells, float)
         whole = not ((abs(numbers - numbers.round()) > 0) | (abs(numbers) >= 2**53)).any()
         return pa.array(numbers, from_pandas=True).cast(pa.int64() if whole else pa.float64())
-    if (
-        kinds in ({bool}, {datetime.date}, {datetime.datetime}, {datetime.timedelta})
-        and not as_text
-    ):
+    if not as_text and len(kinds) == 1 and kinds < {bool, date, datetime, timedelta}:
         return pa.array(cells)
     texts = cells if kinds == {str} else [None if c is None else _spelled(c) for c in cells]
     return pa.array(texts, pa.string())
@@ -105,7 +102,6 @@ def workbook_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
         column_of(list(map(itemgetter(j), grid[top:])), column in options.text)
         for j, column in enumerate(names)
     ]
-    rows = body_of(pa.table(columns, names), np.arange(top, len(grid)) + 1, names)
-    check_start(rows, name, options)
-    check_end(rows, name, options)
+    part = pa.table(columns, names), np.arange(top, len(grid)) + 1
+    (rows,) = checked_rows([part], names, name, options)
     return held_sheet(rows)

@@ -89,7 +89,9 @@ def _repeating(file: _File, names: list[str]) -> list[str]:
 
 def _checked(cells: pa.Table) -> pa.Table:
     "`cells`, once their text is seen to be UTF-8, which Arrow's reader takes on trust."
-    for piece in (piece for column in cells.columns for piece in column.chunks):
+    for piece in (
+        piece for column in cells.columns if is_text(column.type) for piece in column.chunks
+    ):
         (piece.dictionary if isinstance(piece, pa.DictionaryArray) else piece).validate(full=True)
     return cells
 

@@ -78,7 +78,7 @@ def _cells(source: Source, discrete: Sequence[int], columns: int) -> float:
 
 
 def _fits(source: Source, discrete: Sequence[int]) -> bool:
-    "Whether there is room for the moments of all the measurements in each configuration."
+    "Whether there is room for the moments of all continuous columns in each configuration."
     columns = len(source.variables.continuous)
     return not discrete or _cells(source, discrete, columns) <= _BLOCK_CELLS
 
@@ -129,7 +129,7 @@ class GroupedScore:
 
 # %% ../../../nbs/engine/structure/grouped.ipynb #9c8eb19c
 def copy_tolls(scatter: np.ndarray) -> np.ndarray:
-    "What an arc at each measurement pays if an earlier one is perfectly correlated with it."
+    "What an arc at each column pays if an earlier one is perfectly correlated with it."
     spread = np.sqrt(abs(scatter.diagonal()))
     copies = np.tril(abs(scatter) > (1 - 1e-12) * outer(spread), -1).sum(axis=1)
     return copies / 1000

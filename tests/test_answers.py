@@ -3,7 +3,6 @@
 Set BAYESNB_NETWORKS to compare more random networks with enumeration than the default 25.
 """
 
-import gc
 import json
 import math
 import os
@@ -295,15 +294,6 @@ def test_results_are_the_callers_to_change():
     answer, table = N.query("A"), N.cpt("B")
     answer.iloc[0], answer.index.name, table.iloc[0, 0] = 7, "changed", 7
     assert N.query("A").index.name == "A" and N.cpt("B").iloc[0, 0] == 0.9
-
-
-@pytest.mark.parametrize("switch", [gc.disable, gc.enable])
-def test_marginals_leave_the_garbage_collector_as_they_found_it(switch):
-    switch()
-    N.marginals()
-    running = gc.isenabled()
-    gc.enable()
-    assert running == (switch is gc.enable)
 
 
 def test_a_gap_is_summed_out():

@@ -8,7 +8,7 @@ __all__ = ['Networks', 'interval', 'intervened', 'effect']
 # %% ../../../nbs/api/networks/averaged.ipynb #947b3614
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ from ...engine.graph.dag import Graph
 from ...engine.junction.drawn_answers import answer_draws
 from ...engine.junction.evidence import read_evidence, read_targets
 from ...engine.nodes.categorical import configurations
+from ...engine.nodes.dirichlet import DirichletTables
 from ...engine.numerics.quantiles import equal_tailed
 from ...engine.simulation import answers
 from ...engine.simulation.solving import Effort
@@ -54,7 +55,7 @@ def _answers(net: Network, scope: tuple[int, ...], given: Any, n: int, key: int)
     method, plain = net._method(given)
     if isinstance(method, JunctionTree) and has_tables(net):
         evidence = read_evidence(net.variables, plain)
-        return answer_draws(net.posterior, [scope], evidence, n, key)
+        return answer_draws(cast(DirichletTables, net.posterior), [scope], evidence, n, key)
     simulation = method if hasattr(method, "ranges") else net._simulation
     with simulation._case(plain) as (model, x):
         (found,) = answers.answer_draws(

@@ -16,6 +16,7 @@ import pandas as pd
 from .dag import DAG
 from bayesnb.api.networks.parameters import (
     Parameters,
+    Posterior,
     parameters_of,
 )
 from bayesnb.engine.base.errors import (
@@ -39,11 +40,12 @@ class _Described:
     def __init__(
         self,
         network: CPTs | CLGParameters | Parameters,
-        posterior: Any = None,
+        posterior: "Posterior | None" = None,
         conventions: StoredOptions | None = None,
     ) -> None:
         parameters = parameters_of(network, posterior)
-        self._parameters, self.posterior = parameters, parameters.posterior
+        self._parameters = parameters
+        self.posterior: Posterior | None = parameters.posterior
         self.variables: Variables = parameters.network.variables
         self.dag = DAG.of(parameters.network.graph)
         self.conventions = conventions or StoredOptions()  # the options that hold for later rows
@@ -114,18 +116,15 @@ class NetworkDescription(_Described):
     @cached_property
     def tables(self) -> CPTs:
         "The nodes of a discrete network, as tables."
-        for i in self.variables.continuous:
-            raise InputError(f"{self.variables.names[i]!r} is continuous, so it has no table.")
-        network = self._parameters.network
-        return network if isinstance(network, CPTs) else self.posterior.mean()
+        if self.variables.continuous:
+            name = self.variables.names[self.variables.continuous[0]]
+            raise InputError(f"{name!r} is continuous, so it has no table.")
+        return self._parameters.as_tables()
 
     @cached_property
     def linear(self) -> CLGParameters:
         "The nodes as tables and straight lines, if they all have that form."
-        network = self._parameters.network
-        if isinstance(network, CPTs):
-            return CLGParameters(network.variables, network.graph, network.probabilities)
-        return network if isinstance(network, CLGParameters) else self.posterior.linear()
+        return self._parameters.as_linear()
 
     def _labelled(self, i: int, table: np.ndarray) -> pd.DataFrame:
         return labelled(self.variables, self.dag, i, table)

@@ -61,16 +61,16 @@ NO_CLOCK = Clock(step=1.0)
 # %% ../../../nbs/api/networks/dynamic.ipynb #2aa93f50
 def series_under(network: Network, window: Window, x: np.ndarray, ages: np.ndarray) -> Series:
     "The values `x` at steps of these `ages`, under the `network` of a `window`."
-    general = isinstance(network._parameters, NodeParameters)
+    parameters = network._parameters
+    nodes = parameters.posterior.nodes if isinstance(parameters, NodeParameters) else ()
     lines: list[Conjugate] | None = None
-    if not general or network.variables.continuous:
-        with suppress(InputError):
-            if network._written_cells < np.inf:
-                sizes = enumerate(network.variables.sizes)
-                lines = [
-                    conjugate_node(network.linear, j, None if size else 1.0) for j, size in sizes
-                ]
-    return Series(window, network.posterior.nodes if general else lines or (), lines, x, ages)
+    if (not nodes or network.variables.continuous) and parameters.written_cells < np.inf:
+        with suppress(InputError):  # some node is no table or straight line
+            lines = [
+                conjugate_node(network.linear, j, None if size else 1.0)
+                for j, size in enumerate(network.variables.sizes)
+            ]
+    return Series(window, nodes or lines or (), lines, x, ages)
 
 # %% ../../../nbs/api/networks/dynamic.ipynb #4920d883
 class _Sliced:
@@ -147,7 +147,9 @@ class _Unrolling(_Sliced):
         steps = self.steps or self.lags + 1 if steps is None else check_count("steps", steps, 1)
         copies, window = unrolled_graph(self._layout, steps), self.window
         if window.variables.continuous and isinstance(window._parameters, NodeParameters):
-            return network_of(NodeParameters(unrolled_posterior(window.posterior, copies)))
+            return network_of(
+                NodeParameters(unrolled_posterior(window._parameters.posterior, copies))
+            )
         variables, graph, sources = copies
         own = tuple(window.linear.parameters[j] for j in sources)
         if variables.continuous:
@@ -200,7 +202,7 @@ class _Reading(_Unrolling):
             variables,
             ignore=[self.clock.time, self.clock.subject],
             quiet=bool(window.conventions.latent),
-            unseen="gaps" if window._shrinks else "error",
+            unseen="gaps" if window._parameters.learned_prior else "error",
         )
         static = list(map(variables.index, self.static))
         x = with_static(grid, on_grid(grid, as_cases(rows)), variables, static)

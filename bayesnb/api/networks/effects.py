@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,7 @@ from ...engine.graph.adjustment import causal_nodes, check_pair, identified, lar
 from ...engine.junction.drawn_answers import answer_draws
 from ...engine.junction.evidence import read_evidence
 from ...engine.junction.queries import propagate_evidence
+from ...engine.nodes.dirichlet import DirichletTables
 from ...engine.nodes.node import CPD
 from ...engine.numerics.summaries import summarise_draws
 from ...engine.simulation.effects import Trial, unshrunk
@@ -180,9 +181,7 @@ class Question:
 # %% ../../../nbs/api/networks/effects.ipynb #30ff4f16
 def has_tables(net: Network) -> bool:
     "Whether `net` is discrete, with tables that are small enough to draw."
-    return (
-        not net.variables.continuous and getattr(net.posterior, "written_cells", 0) <= DRAWN_CELLS
-    )
+    return not net.variables.continuous and net._parameters.written_cells <= DRAWN_CELLS
 
 
 def _unshrunk(net: Network) -> Network:
@@ -201,7 +200,8 @@ def _from_tables(net: Network, question: Question, group: Subgroup, n: int, key:
         if arm.posterior is None:
             found = arm.query(question.outcome, group.given).to_numpy()[None]
         else:
-            found = answer_draws(arm.posterior, [[question.y]], evidence, n, key)
+            tables = cast(DirichletTables, arm.posterior)  # or nodes that draw as tables do
+            found = answer_draws(tables, [[question.y]], evidence, n, key)
         columns.append(found @ scores)
     return np.transpose(columns)
 

@@ -6,16 +6,15 @@
 __all__ = ['Scope', 'Draw', 'Accuracy', 'Doubt', 'Inference', 'JunctionTree']
 
 # %% ../../../nbs/api/networks/inference.ipynb #ac690e10
-import gc
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from . import weighting
+from .evidence import Given
 from ...engine.base.random import Seed
 from ...engine.data.dataset import GAP, Dataset
 from ...engine.data.variables import Label
@@ -48,19 +47,19 @@ class Doubt(NamedTuple):
 class Inference(Protocol):
     "Answers about one case, which `given` describes, and about each of some coded `rows`."
 
-    def query(self, scope: Scope, given: Any, accuracy: Accuracy) -> Any: ...
-    def marginals(self, given: Any, accuracy: Accuracy) -> dict[Label, Any]: ...
-    def log_evidence(self, given: Any, accuracy: Accuracy) -> float: ...
+    def query(self, scope: Scope, given: Given | None, accuracy: Accuracy) -> Any: ...
+    def marginals(self, given: Given | None, accuracy: Accuracy) -> dict[Label, Any]: ...
+    def log_evidence(self, given: Given | None, accuracy: Accuracy) -> float: ...
     def most_probable(
-        self, given: Any, among: Scope | None, accuracy: Accuracy
+        self, given: Given | None, among: Scope | None, accuracy: Accuracy
     ) -> dict[Label, Any]: ...
-    def sample(self, given: Any, n: int, accuracy: Accuracy) -> Dataset: ...
+    def sample(self, given: Given | None, n: int, accuracy: Accuracy) -> Dataset: ...
     def estimate(
-        self, scope: Scope, given: Any, draws: int, accuracy: Accuracy
+        self, scope: Scope, given: Given | None, draws: int, accuracy: Accuracy
     ) -> pd.DataFrame: ...
     def credible(
-        self, scopes: Sequence[Scope], given: Any, doubt: Doubt, accuracy: Accuracy
-    ) -> Any: ...
+        self, scopes: Sequence[Scope], given: Given | None, doubt: Doubt, accuracy: Accuracy
+    ) -> dict[str, np.ndarray]: ...
     def class_probabilities(
         self, i: int, accuracy: Accuracy, others: Dataset, frame: pd.DataFrame
     ) -> pd.DataFrame: ...
@@ -81,7 +80,7 @@ class JunctionTree:
     "Inference on `tables`."
 
     tables: CPTs
-    indexes: dict[int, pd.Index]  # making an Index takes longer than a small query
+    indexes: dict[int, pd.Index] = field(default_factory=dict)  # each takes as long as a query
 
     def _series(self, scope: Scope, probabilities: np.ndarray) -> pd.Series:
         if len(scope) > 1:
@@ -94,48 +93,47 @@ class JunctionTree:
             probabilities, self.indexes[scope[0]].view(), name="probability", copy=False
         )
 
-    def _read(self, given: Any) -> Evidence:
+    def _read(self, given: Given | None) -> Evidence:
         return read_evidence(self.tables.variables, given)
 
-    def query(self, scope: Scope, given: Any, accuracy: Accuracy) -> pd.Series:
+    def query(self, scope: Scope, given: Given | None, accuracy: Accuracy) -> pd.Series:
         return self._series(
             scope, queries.joint(self.tables, scope, self._read(given), **_options(accuracy))
         )
 
-    def marginals(self, given: Any, accuracy: Accuracy) -> dict[Label, Any]:
+    def marginals(self, given: Given | None, accuracy: Accuracy) -> dict[Label, pd.Series]:
         evidence, names = self._read(given), self.tables.variables.names
         found = queries.marginals(self.tables, evidence, **_options(accuracy))
-        with _uncollected():
-            return {
-                names[i]: self._series((i,), found[i])
-                for i in np.flatnonzero(evidence.codes == GAP).tolist()
-            }
+        unobserved = np.flatnonzero(evidence.codes == GAP).tolist()
+        return {names[i]: self._series((i,), found[i]) for i in unobserved}
 
-    def log_evidence(self, given: Any, accuracy: Accuracy) -> float:
+    def log_evidence(self, given: Given | None, accuracy: Accuracy) -> float:
         return queries.log_evidence(self.tables, self._read(given), **_options(accuracy))
 
     def most_probable(
-        self, given: Any, among: Scope | None, accuracy: Accuracy
+        self, given: Given | None, among: Scope | None, accuracy: Accuracy
     ) -> dict[Label, Any]:
         return queries.most_probable(self.tables, self._read(given), among)
 
-    def information(self, target: int, given: Any, accuracy: Accuracy) -> pd.Series:
+    def information(self, target: int, given: Given | None, accuracy: Accuracy) -> pd.Series:
         return explanation.information(self.tables, target, self._read(given), **_options(accuracy))
 
-    def influence(self, target: int, given: Any, accuracy: Accuracy) -> pd.DataFrame:
+    def influence(self, target: int, given: Given | None, accuracy: Accuracy) -> pd.DataFrame:
         return explanation.influence(self.tables, target, self._read(given), **_options(accuracy))
 
-    def sample(self, given: Any, n: int, accuracy: Accuracy) -> Dataset:
+    def sample(self, given: Given | None, n: int, accuracy: Accuracy) -> Dataset:
         return sampling.sample(self.tables, self._read(given), n, **_options(accuracy))
 
-    def estimate(self, scope: Scope, given: Any, draws: int, accuracy: Accuracy) -> pd.DataFrame:
+    def estimate(
+        self, scope: Scope, given: Given | None, draws: int, accuracy: Accuracy
+    ) -> pd.DataFrame:
         return weighting.estimate(
             self.tables, scope, self._read(given), draws, **_options(accuracy)
         )
 
     def credible(
-        self, scopes: Sequence[Scope], given: Any, doubt: Doubt, accuracy: Accuracy
-    ) -> Any:
+        self, scopes: Sequence[Scope], given: Given | None, doubt: Doubt, accuracy: Accuracy
+    ) -> dict[str, np.ndarray]:
         queries.propagate_evidence(self.tables, evidence := self._read(given))
         return intervals.credible(
             doubt.posterior, scopes, evidence, doubt.level, doubt.draws, accuracy.seed
@@ -159,15 +157,3 @@ class JunctionTree:
         self, method: str, accuracy: Accuracy, rows: Dataset, frame: pd.DataFrame
     ) -> pd.DataFrame:
         return cases.impute_rows(self.tables, method, coded=rows, frame=frame, **_options(accuracy))
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    "Hundreds of Series made at once would set the garbage collector sweeping the whole program."
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()

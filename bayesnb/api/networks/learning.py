@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 import pandas as pd
 
 from .dag import DAG, GraphLike
+from .dynamic import DynamicNetwork
 from .evidence import Probabilities
 from .models import read_problem
 from .network import Network
@@ -33,7 +34,6 @@ from ...engine.graph.dag import Arc
 from ...engine.io.options import Data, ReadKeywords
 
 if TYPE_CHECKING:
-    from bayesnb.api.networks.dynamic import DynamicNetwork
     from bayesnb.api.networks.time_learning import TimeProblem
 
 # %% ../../../nbs/api/networks/learning.ipynb #a3e0702b
@@ -100,7 +100,7 @@ def learn(
     subject: Label | None = None,
     lags: int | Iterable[int] | None = None,
     **options: Unpack[_LearnKeywords],
-) -> "DynamicNetwork": ...
+) -> DynamicNetwork: ...
 def learn(
     data: Data,
     method: Method = "auto",
@@ -136,7 +136,7 @@ def learn(
     subject: Label | None = None,
     lags: int | Iterable[int] | None = None,
     **reading: Unpack[ReadKeywords],
-) -> "Network | DynamicNetwork":
+) -> Network | DynamicNetwork:
     """A network learned from `data`: `search`, then `fit`, reading the table once.
 
     The data:
@@ -245,7 +245,7 @@ def fit(
     subject: Label | None = None,
     lags: int | Iterable[int] | None = None,
     **options: Unpack[_FitKeywords],
-) -> "DynamicNetwork": ...
+) -> DynamicNetwork: ...
 def fit(
     dag: GraphLike,
     data: Data,
@@ -272,7 +272,7 @@ def fit(
     subject: Label | None = None,
     lags: int | Iterable[int] | None = None,
     **reading: Unpack[ReadKeywords],
-) -> "Network | DynamicNetwork":
+) -> Network | DynamicNetwork:
     """The posterior of the network `dag` given `data`. Columns that `dag` lacks are ignored.
 
     latent: the number of states, or the labels, of each node that is never observed.

@@ -8,7 +8,7 @@ __all__ = ['Network']
 # %% ../../../nbs/api/networks/network.ipynb #ff3c14ce
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import pandas as pd
 
@@ -131,7 +131,8 @@ class Network(NetworkPredictions):
         table, columns = opened_table(data, self.variables, options)
         if weights is None:
             weights = self.conventions.weights_among(columns, self.variables.names)
-        absent = "gaps" if self.posterior.hidden or self.conventions.latent else "error"
+        latent = self._parameters.posterior.hidden or self.conventions.latent
+        absent: Literal["gaps", "error"] = "gaps" if latent else "error"
         return as_source(
             table, known=self.variables, extend=True, absent=absent, weights=weights, **options
         )

@@ -38,7 +38,7 @@ class NetworkPredictions(NetworkQueries):
 
     def _reading(self, data: Data, unseen: Unseen | None, reading: ReadKeywords) -> dict[str, Any]:
         "The options of `map_coded` for `data`."
-        unseen = unseen or ("gaps" if self._shrinks else "error")
+        unseen = unseen or ("gaps" if self._parameters.learned_prior else "error")
         return {"unseen": unseen, **self.conventions.reading(data, dict(reading))}
 
     def _without_target(
@@ -121,7 +121,7 @@ class NetworkPredictions(NetworkQueries):
         """
         check_keywords(locals())
         check_choice("method", method, ["joint", "marginal"])
-        rule = "average" if method == "marginal" and self._shrinks else method
+        rule = "average" if method == "marginal" and self._parameters.learned_prior else method
         fill = partial(self._inference.imputed, rule, Accuracy(error, seed))
         options = self._reading(data, unseen, reading)
         return map_coded(data, fill, self.variables, whole=True, **options)

@@ -9,7 +9,7 @@ __all__ = ['WRITTEN_CELLS', 'DRAWN_CELLS', 'NetworkQueries']
 import math
 import sys
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -36,42 +36,36 @@ from ...engine.junction.evidence import joint_cells, read_targets
 from ...engine.junction.rows import state_index
 from ...engine.nodes.categorical import configurations
 
+if TYPE_CHECKING:
+    from bayesnb.api.networks.simulating import Simulation
+
 WRITTEN_CELLS, DRAWN_CELLS = 2**19, 2**12  # for which regression nodes are worth writing out
 
 # %% ../../../nbs/api/networks/queries.ipynb #bb671124
 class _Inferring(NetworkDescription):
     @cached_property
-    def _simulation(self) -> Any:
+    def _simulation(self) -> "Simulation":
         from bayesnb.api.networks.simulating import Simulation, model_of
 
-        general = isinstance(self._parameters, NodeParameters)
-        return Simulation(self.posterior.model if general else model_of(self.linear))
+        if isinstance(self._parameters, NodeParameters):
+            return Simulation(self._parameters.posterior.model)
+        return Simulation(model_of(self.linear))
 
     @cached_property
     def _inference(self) -> Any:
         "The first method of inference that can take these nodes."
-        if self._written_cells > (DRAWN_CELLS if self.variables.continuous else WRITTEN_CELLS):
+        most = DRAWN_CELLS if self.variables.continuous else WRITTEN_CELLS
+        if self._parameters.written_cells > most:
             return self._simulation
         if not self.variables.continuous:
-            return JunctionTree(self.tables, {})
+            return JunctionTree(self.tables)
         from bayesnb.api.networks.conditioning import Conditioning
 
         return Conditioning(self.linear)
 
-    @property
-    def _written_cells(self) -> float:
-        return getattr(self.posterior, "written_cells", 0)
-
-    @cached_property
-    def _shrinks(self) -> bool:
-        "Whether the prior was learned from the data."
-        return isinstance(self._parameters, NodeParameters) or getattr(
-            self.posterior, "learned", False
-        )
-
     def _method(self, given: Given | None) -> tuple[Any, Any]:
         "The method of inference for the evidence `given`, and that evidence in its form."
-        given, ranges = split_ranges(self.variables, given, self._shrinks)
+        given, ranges = split_ranges(self.variables, given, self._parameters.learned_prior)
         return self._simulation.within(ranges) if ranges else self._inference, given
 
     def _known(self, given: Given | None) -> np.ndarray:
@@ -90,12 +84,13 @@ class _Inferring(NetworkDescription):
     ) -> dict[str, np.ndarray]:
         draw, (method, plain) = self._learned("interval").draw, self._method(given)
         doubt = Doubt(self.posterior, draw, check_level(level), check_count("draws", draws, 2))
-        if isinstance(method, JunctionTree) and self._written_cells > DRAWN_CELLS:
+        if isinstance(method, JunctionTree) and self._parameters.written_cells > DRAWN_CELLS:
             method = self._simulation
         try:
             return method.credible(scopes, plain, doubt, accuracy)
         except LimitError:
-            if not isinstance(method, JunctionTree) or not self._shrinks or accuracy.error == 0:
+            may_simulate = self._parameters.learned_prior and accuracy.error != 0
+            if not (isinstance(method, JunctionTree) and may_simulate):
                 raise
         return self._simulation.credible(scopes, plain, doubt, accuracy)
 

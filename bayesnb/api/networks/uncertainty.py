@@ -42,7 +42,9 @@ class Uncertainty:
                 "cases they are worth, as in `.with_precision(100)`, or build on a learned network."
             )
         rows = dict.fromkeys(sorted(self.learned), slice(None))
-        drawn = self.network.posterior.draw_rows(n, rng, rows) if self.network and rows else {}
+        drawn: dict[int, np.ndarray] = {}
+        if self.network and rows:
+            drawn = self.network._parameters.posterior.draw_rows(n, rng, rows)
         for i, parameters in self.dirichlets.items():
             layout, cells = CellLayout([parameters.shape]), np.maximum(parameters.ravel(), 1e-250)
             rows = layout.dirichlet(np.tile(cells, (n, 1)), rng) * (parameters.ravel() > 0)
@@ -67,9 +69,12 @@ class Uncertainty:
 
 # %% ../../../nbs/api/networks/uncertainty.ipynb #b958236f
 def updated_means(
-    tables: CPTs, dirichlets: Mapping[int, np.ndarray], drawn: Mapping[int, np.ndarray],
-    cases: int, rng: np.random.Generator,
-) -> dict[int, np.ndarray]:  # fmt: skip
+    tables: CPTs,
+    dirichlets: Mapping[int, np.ndarray],
+    drawn: Mapping[int, np.ndarray],
+    cases: int,
+    rng: np.random.Generator,
+) -> dict[int, np.ndarray]:
     "For each of the tables `drawn`, the means of `dirichlets` after `cases` simulated from it."
     means = {i: np.empty(each.shape) for i, each in drawn.items()}
     for k in range(len(next(iter(drawn.values())))):

@@ -72,7 +72,7 @@ class Graph:
     "A directed acyclic graph. `unoriented` lists the arcs whose direction is not known."
 
     def __init__(
-        self, arcs: Iterable[Any] = (), nodes: Iterable[Label] = (), unoriented: Iterable[Any] = ()
+        self, arcs: Iterable[Arc] = (), nodes: Iterable[Label] = (), unoriented: Iterable[Arc] = ()
     ) -> None:
         self.arcs, marks = as_arcs(arcs), set(as_arcs(unoriented))
         self.nodes = tuple(dict.fromkeys(chain(nodes, chain.from_iterable(self.arcs))))

@@ -8,7 +8,7 @@ __all__ = ['MAX_REPORT_ROWS', 'terminal', 'printable', 'answer', 'Findings', 'we
 # %% ../../../nbs/api/app/report.ipynb #b07fd21f
 import base64
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
@@ -20,6 +20,7 @@ import pandas as pd
 from ...engine.base.errors import InputError, LimitError
 from ...engine.data.dataset import Source
 from ...engine.data.variables import Label
+from ...engine.graph.dag import Arc
 from ...engine.plotting.numbers import readable
 
 MAX_REPORT_ROWS = 200
@@ -56,6 +57,12 @@ def answer(net: Any, target: Label, given: dict[Label, Any], level: float = 0.95
     return "\n".join(lines)
 
 # %% ../../../nbs/api/app/report.ipynb #51f5edbe
+def _link_probabilities(chances: pd.DataFrame, arcs: Iterable[Arc]) -> dict[Arc, float]:
+    "For each of `arcs`, the probability that its ends are joined, either way round."
+    joined, place = (chances + chances.T).to_numpy(float).clip(max=1), chances.index.get_loc
+    return {(a, b): float(joined[place(a), place(b)]) for a, b in arcs}
+
+
 @dataclass(frozen=True)
 class Findings:
     "A network `net` learned from `source`, the data called `name`, and its arcs' `chances`."
@@ -96,7 +103,7 @@ class Findings:
         names = [f"{a} {'--' if (a, b) in dag.unoriented else '->'} {b}" for a, b in dag.arcs]
         table = pd.DataFrame(index=names)
         if chances is not None:
-            table["probability"] = [chances.at[a, b] + chances.at[b, a] for a, b in dag.arcs]
+            table["probability"] = list(_link_probabilities(chances, dag.arcs).values())
             table = table.round(2).sort_values("probability", ascending=False, kind="stable")
         return table
 
@@ -171,8 +178,7 @@ def _drawing(net: Any, chances: pd.DataFrame | None) -> str:
     from bayesnb.engine.base.figures import image_bytes
     from bayesnb.engine.plotting.graphs import draw_graph
 
-    joined = None if chances is None else chances + chances.T
-    weights = None if joined is None else {arc: min(1, joined.at[arc]) for arc in net.dag.arcs}
+    weights = None if chances is None else _link_probabilities(chances, net.dag.arcs)
     continuous = [net.variables.names[i] for i in net.variables.continuous]
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

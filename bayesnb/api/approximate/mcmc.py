@@ -254,4 +254,4 @@ def diagnose(draws: Any) -> pd.DataFrame:
             f"draws must have the shape (chains, draws[, parameters]), not {values.shape}."
         )
     values = np.atleast_3d(values)
-    return diagnostics.diagnose(values, range(values.shape[2]) if names is None else names)
+    return diagnostics.diagnose(values, range(values.shape[2]) if names is None else [*names])

@@ -70,7 +70,7 @@ class Drawn:
     def draws(self) -> pd.DataFrame:
         "Equally weighted draws: a column for each parameter, indexed by (chain, draw)."
         index = pd.MultiIndex.from_product(
-            map(range, self.values.shape[:2]), names=["chain", "draw"]
+            [*map(range, self.values.shape[:2])], names=["chain", "draw"]
         )
         return pd.DataFrame(self.values.reshape(len(index), -1), index, list(self.names), copy=True)
 

@@ -308,8 +308,8 @@ class GridPlane(Grid, Joint):
 
     def hpd_region(self, level: float = 0.95) -> pd.DataFrame:
         "True at the highest cells that hold `level`. The first parameter runs down the rows."
-        axes = map(pd.Index, map(midpoints, self.edges))
-        inside = pd.DataFrame(self.log_mass >= self._water(level), *axes)
+        rows, columns = map(midpoints, self.edges)
+        inside = pd.DataFrame(self.log_mass >= self._water(level), rows, columns)
         return inside.rename_axis(index=self.names[0], columns=self.names[1])
 
     def plot(self, ax: Any = None, level: float | None = None, **style: Any) -> Any:

@@ -88,7 +88,7 @@ class Mixture(Distribution):
 
     def predictive(self, *args: Any, **named: Any) -> MixtureDistribution:
         "The mixture of the components' `predictive(...)`, with SciPy's method names."
-        return blend([each.predictive(*args, **named) for each in self.components], self.weights)
+        return blend([each.predictive(*args, **named) for each in self.components], [*self.weights])
 
     def log_probability(self, lower: float = -math.inf, upper: float = math.inf) -> float:
         "The log of `probability(lower, upper)`, accurate however far out the interval lies."

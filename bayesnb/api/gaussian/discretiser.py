@@ -125,7 +125,7 @@ class Discretiser:
     def transform(self, data: Data, **reading: Unpack[ReadKeywords]) -> pd.DataFrame:
         "A copy of `data` with ordered ranges in each of the cut columns that it has. Gaps stay."
         known = Variables(tuple(self.cuts), (None,) * len(self.cuts))
-        options = self.conventions.reading(data, reading)
+        options = self.conventions.reading(data, dict(reading))
         data = data if is_file(data) else as_frames(data, **options)  # gaps in uncut columns too
         return map_coded(
             data, partial(_cut, self.cuts), known, verbatim=False, quiet=True, **options

@@ -91,7 +91,7 @@ def default_priors(
     sizes = np.where(vague & judged & (ample | ~several), share / 10, kappa / (3 - 2 * kappa))
     priors = scaled_prior(centre, scale, precision * sizes[:, None], excess + stack.width)
     np.copyto(priors.T[:, -1, -1], borrowed(left) / 2 * share * scale[:, -1] ** 2, where=borrowing)
-    return Moments(priors.alpha_mu, priors.nu, priors.T)
+    return Moments(np.asarray(priors.alpha_mu), priors.nu, priors.T)
 
 # %% ../../../nbs/api/gaussian/fitting.ipynb #a34c1343
 def _units(source: Source, seen: CLGStatistics) -> np.ndarray:

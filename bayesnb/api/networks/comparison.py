@@ -203,7 +203,7 @@ class NetworkAverage:
         "The probabilities of the discrete `target` given each row of `data`, a column per state."
         frame = self._frame(data, read_options).drop(columns=[target], errors="ignore")
         pairs = zip(softmax(self._logs(frame), axis=0), self.networks, strict=True)
-        return sum(
+        return sum(  # type: ignore[return-value]
             net.predict_proba(target, frame, missing_values=None).mul(share, axis=0)
             for share, net in pairs
         )

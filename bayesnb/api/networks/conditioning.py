@@ -133,7 +133,8 @@ class _OneCase:
         return _beliefs(self.linear, self._read(given), [scope], accuracy.seed)[scope]
 
     def marginals(self, given: Any, accuracy: Accuracy) -> dict[Label, Any]:
-        case, found = self._read(given), {}
+        case = self._read(given)
+        found: dict[tuple[int, ...], Any] = {}
         for batch in _batches(self.linear, case, [(i,) for i in case.unknown], MAX_BRANCHES):
             found |= _beliefs(self.linear, case, batch, accuracy.seed)
         return {self.linear.variables.names[i]: found[i,] for i in case.unknown}

@@ -39,7 +39,7 @@ def labelled_source(
         raise InputError(
             f"{name!r} holds the interventions, so it cannot be used as anything else."
         )
-    table = converted(table, partial(with_conditions, name))
+    table = converted(table, partial(with_conditions, name))  # type: ignore[arg-type]
     options = {**reading, "discrete": [*as_list(reading.get("discrete")), name]}
     source = as_source(table, columns=columns and [*columns, name], keep=[*keep, name], **options)
     last = [*(each for each in source.variables.names if each != name), name]

@@ -48,7 +48,7 @@ class Counterfactuals:
         "The places of the rows that are averaged together."
         if self.by is None:
             return {None: np.arange(len(self.rows))}
-        return self.rows.groupby(self.by, observed=True).indices
+        return self.rows.groupby(self.by, observed=True).indices  # type: ignore[return-value]
 
     def cases(self, value: Any) -> RegressionCases:
         column = self.rows[self.of]

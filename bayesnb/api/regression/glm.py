@@ -102,7 +102,8 @@ def _check_order(design: ModelMatrixSpec, frames: Frames) -> None:
     levels, factor = design.response_levels or (), design.factors[design.response]
     if len(levels) < 3 or not any(isinstance(level, str) for level in levels):
         return
-    kind: Any = getattr(factor(frames.select(design.reads).head(), design.states), "dtype", None)
+    head: Any = frames.select(design.reads).head()
+    kind: Any = getattr(factor(head, design.states), "dtype", None)
     declared = isinstance(kind, pd.CategoricalDtype)
     if not (declared and (kind.ordered or list(levels) != sorted(levels, key=str))):
         raise InputError(

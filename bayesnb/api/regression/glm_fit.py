@@ -310,7 +310,7 @@ def refitted(fit: GLM, reader: Reader[Family], view: View, rng: np.random.Genera
     assert recipe is not None
     if reader.family.names(reader.design.columns) == fit.family.names(fit.design.columns):
         recipe = replace(recipe, prior=partial(_same_prior, fit.prior))
-    tables = (pd.DataFrame(*part, copy=False) for part in itertools.chain(*view.sources))
+    tables = (pd.DataFrame(*part, copy=False) for part in itertools.chain(*view.sources))  # type: ignore[call-overload]
     parts = Streamed(partial(iter, list(tables)))
     found = _solved(
         reader, Frames(tuple(reader.design.reads), lambda _: parts), view, recipe, rng, True

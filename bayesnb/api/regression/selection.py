@@ -296,7 +296,7 @@ class ModelAverage:
         ranked = self.inclusion.sort_values(ascending=False, kind="stable")
         shown = ranked[: check_count("terms", terms, 1)]
         signs, probabilities = _signs(self, best, shown.index), np.exp(logs - self.found.log_total)
-        return draw_models(signs, probabilities, shown.index, shown.to_numpy(), ax)
+        return draw_models(signs, probabilities, [*shown.index], shown.to_numpy(), ax)
 
     @cached_property
     def _averages(self) -> tuple[Exploration, list[Fits]]:
@@ -318,7 +318,7 @@ class ModelAverage:
     def _inside(self, models: np.ndarray) -> np.ndarray:
         "Which of the design's terms each model has."
         inside = np.ones((len(models), len(self.design.terms)), bool)
-        places = pd.Index(list(self.design.terms)).get_indexer(self.free)
+        places = pd.Index(list(self.design.terms)).get_indexer(pd.Index(self.free))
         inside[:, places] = np.unpackbits(models, axis=1, count=len(self.free))
         return inside
 

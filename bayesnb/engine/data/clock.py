@@ -27,7 +27,7 @@ UNITS = ("numbers", "seconds", "days", "weekdays", "months")
 
 # %% ../../../nbs/engine/data/clock.ipynb #80edc19e
 def _column(frame: pd.DataFrame, name: Label) -> pd.Index:
-    if list(frame.columns).count(name) == 1:
+    if sum(column == name for column in frame.columns) == 1:
         values = pd.Index(frame[name])
     elif name in frame.index.names:
         values = frame.index.get_level_values(name)  # type: ignore[arg-type]
@@ -45,7 +45,7 @@ def _times(values: pd.Index) -> Any:
     if isinstance(values, pd.PeriodIndex) or values.dtype.kind in "Mm":
         return values
     with suppress(ValueError, TypeError):
-        if np.isfinite((numbers := pd.to_numeric(values)).to_numpy(float)).all():
+        if np.isfinite((numbers := pd.to_numeric(values)).to_numpy(float)).all():  # type: ignore[call-overload]
             return numbers
     with suppress(ValueError, TypeError):
         if values.astype(str).str.fullmatch(r"\d{4}-?Q[1-4]").all():
@@ -183,7 +183,7 @@ def _subjects(frame: pd.DataFrame, clock: Clock) -> tuple[np.ndarray, pd.Index]:
     if clock.subject is None or clock.step is not None and not present:
         return np.zeros(len(frame), int), pd.Index([0])
     owners, subjects = _column(frame, clock.subject).factorize(sort=True)
-    return owners, subjects.rename(clock.subject)
+    return owners, pd.Index(subjects, name=clock.subject)
 
 # %% ../../../nbs/engine/data/clock.ipynb #80396e4b
 def grid_of(

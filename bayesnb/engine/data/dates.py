@@ -31,9 +31,8 @@ _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 def parse_dates(texts: Sequence[str | None], form: str) -> pd.DatetimeIndex:
     "The dates that `texts` spell in the format `form`, or NaT. Times with an offset are in UTC."
     zoned, form = form.endswith("%z"), form.removesuffix("%z")
-    return pd.to_datetime(pd.Index(texts, object), format=form, errors="coerce", utc=zoned).as_unit(
-        "us"
-    )
+    index = pd.Index(list(texts), dtype=object)
+    return pd.to_datetime(index, format=form, errors="coerce", utc=zoned).as_unit("us")
 
 
 def date_formats(labels: Sequence[str]) -> list[str]:

@@ -34,6 +34,7 @@ def with_conditions(name: Label, part: Part) -> Part:
     if name not in (part.arrays if isinstance(part, NamedArrays) else part):
         return part
     (column,) = arrays_of(part, [name])
+    cells: Sequence[Label] | pd.Index
     if isinstance(column, Factorized):
         codes, cells = column.values, column.labels or ()
     else:

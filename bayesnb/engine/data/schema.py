@@ -125,7 +125,8 @@ class TableSummary(NamedTuple):
 
     def then(self, later: "TableSummary") -> "TableSummary":
         columns = {k: _merge(k, each, later.columns[k]) for k, each in self.columns.items()}
-        return TableSummary(columns, *(a + b for a, b in zip(self[1:], later[1:], strict=True)))
+        totals = (a + b for a, b in zip(self[1:], later[1:], strict=True))
+        return TableSummary(columns, *totals)  # type: ignore[arg-type]
 
 
 def summarise(judged: Collection[Label], part: FactorizedRows) -> TableSummary:

@@ -79,7 +79,7 @@ def find_columns(columns: Iterable[Label], names: Iterable[Label]) -> list[int]:
 
 def names_of(index: pd.Index) -> list[Label]:
     "`index.tolist()`, which pandas does by way of NumPy if the labels are text."
-    values = index.values
+    values: Any = index.values
     quick = isinstance(values, pd.arrays.ArrowStringArray)
     labels = values.__arrow_array__().to_pylist() if quick else [None]
     return index.tolist() if None in labels else labels

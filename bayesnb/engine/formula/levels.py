@@ -115,7 +115,7 @@ def columns_of(names: list[str], table: Table) -> Columns:
 
 # %% ../../../nbs/engine/formula/levels.ipynb #970c77b1
 def _gap(column: pd.Series) -> np.ndarray | None:
-    if column.dtype == np.float64 and not math.isnan(column.values.min(initial=0)):
+    if column.dtype == np.float64 and not math.isnan(column.to_numpy().min(initial=0)):
         return None
     gap = np.asarray(column.array.isna())
     return gap if gap.any() else None

@@ -68,7 +68,7 @@ class ModelMatrix:
     def checksums(self) -> np.ndarray:
         "A number from 1 to 2³² for each row, from its label and its response."
         if self.index.dtype.kind in "iu" and not self.index.hasnans:
-            keys = self.index.to_numpy().astype(np.uint64)
+            keys: np.ndarray = self.index.to_numpy().astype(np.uint64)
         else:
             keys = pd.util.hash_pandas_object(self.index, categorize=False).to_numpy(copy=True)
         keys *= np.uint64(0x9E3779B97F4A7C15)

@@ -319,8 +319,8 @@ def prepared(column: pd.Series, floats: bool) -> pd.Series:
         return column.astype(bool)
     if column.dtype.kind in "iuf" and floats and column.dtype != np.float64:
         return column.astype(float)
-    narrow = column.dtype.kind in "iu" and column.dtype.itemsize < 8 and not column.hasnans
-    return column.astype(np.int64) if narrow else column
+    narrow = column.dtype.kind in "iu" and column.dtype.itemsize < 8  # type: ignore[union-attr]
+    return column.astype(np.int64) if narrow and not column.hasnans else column
 
 
 def _is_numeric(value: Any) -> bool:

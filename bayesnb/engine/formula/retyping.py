@@ -38,7 +38,7 @@ def type_of(name: str, column: pd.Series, computed: bool) -> ColumnType | None:
     if column.dtype.type is datetime.date or pd.api.types.infer_dtype(column) == "date":
         return ColumnType(name, "dates", (), "s")
     dtype = column.dtype
-    if dtype.kind == "f" and dtype.itemsize == 4:
+    if dtype.kind == "f" and dtype.itemsize == 4:  # type: ignore[union-attr]
         return ColumnType(name, "float32")
     if dtype.kind in "iuf":
         return ColumnType(name, "numbers") if computed else None

@@ -246,7 +246,7 @@ def _with_tabs(text: str, header: int | None) -> bytes:
     rows = [_WORD.findall(line) for line in text.split("\n")]
     if len(set(map(len, filter(None, rows)))) > 1:  # some cells are empty, or have spaces in them
         how = {"header": None, "dtype": str, "na_filter": False, "skip_blank_lines": False}
-        table = pd.read_fwf(io.StringIO(text), infer_nrows=len(rows), **how)
+        table = pd.read_fwf(io.StringIO(text), infer_nrows=len(rows), **how)  # type: ignore[call-overload]
         rows = table.to_numpy().tolist() if table.shape[1] > 1 else rows
     return (title + "\n".join(map("\t".join, rows))).encode()
 

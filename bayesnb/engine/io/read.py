@@ -127,7 +127,7 @@ class _Reader:
     def cells(self, names: Sequence[str]) -> Iterator[_Cells]:
         start = 0
         for table, lines, empty in self.sheet.read(names):
-            rows = pd.RangeIndex(start, start := start + len(table))
+            rows: pd.Index = pd.RangeIndex(start, start := start + len(table))
             if empty.any() and self.carried is None:
                 table, lines, rows = table.filter(~empty), lines[~empty], rows[~empty]
             columns = dict(zip(names, table.columns, strict=True))

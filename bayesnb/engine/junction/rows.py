@@ -87,10 +87,10 @@ def filled_in(column: pd.Series, states: Sequence[Label], before: Any, after: An
     if len(own) and own.dtype.kind in "iuf":
         labels = [key if isinstance(key := label_key(s), int | float) else s for s in labels]
     if column.dtype.kind == "m":
-        labels = list(pd.to_timedelta(labels, "s"))
+        labels = list(pd.to_timedelta(labels, "s"))  # type: ignore[call-overload]
     elif column.dtype.kind == "M" and len(own):
         with suppress(TypeError, ValueError):  # dates became states as their ISO text
-            labels = [pd.Timestamp(label) for label in labels]
+            labels = [pd.Timestamp(label) for label in labels]  # type: ignore[call-overload]
     finder = Labels(states)
     for label in own:
         if (k := finder.find(label)) is not None:
@@ -109,7 +109,7 @@ def filled_in(column: pd.Series, states: Sequence[Label], before: Any, after: An
             extra = extra.astype(column.dtype)
     both = pd.concat([column.astype(extra.dtype), extra], ignore_index=True)
     filled = both.take(np.where(gaps, np.int64(len(column)) + after, np.arange(len(column))))
-    filled = filled.set_axis(column.index).rename(column.name)
+    filled.index, filled.name = column.index, column.name
     return filled if filled.dtype == column.dtype else filled.infer_objects()
 
 # %% ../../../nbs/engine/junction/rows.ipynb #c3831894

@@ -233,7 +233,7 @@ def _by_entry(bounds: Mapping[Any, Any], start: Any) -> dict[Any, Any]:
 
 def _read_bounds(bounds: Any, names: tuple[Any, ...], start: Any) -> Bounds:
     try:
-        if isinstance(bounds, pd.DataFrame) and not bounds.index.intersection(names).empty:
+        if isinstance(bounds, pd.DataFrame) and not bounds.index.intersection([*names]).empty:
             bounds = dict(zip(bounds.index, bounds.to_numpy(), strict=True))
         if isinstance(bounds, Mapping):
             bounds = _by_entry(bounds, start)

@@ -55,7 +55,7 @@ def product_index(names: Sequence[Label], states: Iterable[Iterable[Label]]) -> 
         np.tile(own.repeat(math.prod(sizes[k + 1 :])), math.prod(sizes[:k]))
         for k, own in enumerate(codes)
     ]
-    return pd.MultiIndex(levels, columns, names=names, verify_integrity=False)
+    return pd.MultiIndex(levels, columns, names=names, verify_integrity=False)  # type: ignore[arg-type]
 
 
 def configurations(variables: Variables, parents: Sequence[int]) -> pd.Index:
@@ -85,7 +85,7 @@ def row_order(variables: Variables, parents: Sequence[int], index: pd.Index, wha
     "The position in `index` of each configuration of `parents`. `what` names the table."
     rows, count = np.zeros(len(index), np.int64), math.prod(variables.sizes[[*parents]].tolist())
     if not isinstance(index, pd.MultiIndex):
-        index = pd.MultiIndex([index], [range(len(index))], verify_integrity=False)
+        index = pd.MultiIndex([index], [range(len(index))], verify_integrity=False)  # type: ignore[list-item]
     for p, level, codes in zip(parents, index.levels, index.codes, strict=False):
         labels, (used, each) = [*level.tolist(), np.nan], np.unique(codes, return_inverse=True)
         try:

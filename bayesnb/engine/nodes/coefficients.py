@@ -106,8 +106,8 @@ def _log_linear(node: LogLinear, variables: Variables, level: float) -> tuple[np
         offsets[:, 0] = np.log(margin.shares[1:] / margin.shares[0])
     else:  # a histogram's intercepts only restore its overall shape
         maps[:, 0] = 0
-    index: pd.Index = pd.MultiIndex.from_product([outcomes, terms], names=[name, "term"])
-    kept = (flat := maps.reshape(len(index), len(mode))).any(axis=1)
+    index = pd.MultiIndex.from_product([outcomes, terms], names=[name, "term"])
+    kept = np.flatnonzero((flat := maps.reshape(len(index), len(mode))).any(axis=1))
     table = _summary(flat @ mode + offsets.ravel(), flat @ np.linalg.inv(factor), np.inf, level)
     return table[:, kept], (index.droplevel(0) if len(states or ()) == 2 else index)[kept]
 

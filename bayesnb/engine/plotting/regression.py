@@ -61,9 +61,9 @@ def draw_fit(
     held, grid, labels = _along(design, frame, x)
     shift = predict(held, "mean")["mean"].to_numpy() - predict(frame, "mean")["mean"].to_numpy()
     figure, ax = canvas(ax)
-    at, points = grid[x], held[x]
+    at, points = grid[x].to_numpy(), held[x].to_numpy()
     if labels:
-        at, points = np.arange(len(grid)), pd.Index(grid[x]).get_indexer(held[x])
+        at, points = np.arange(len(grid)), pd.Index(grid[x]).get_indexer(pd.Index(held[x]))
         points = points + np.random.default_rng(0).uniform(-0.2, 0.2, len(held))
         ax.set_xticks(at, [plain(label) for label in grid[x]])
     ax.scatter(points, design.rows(frame).y + shift, s=9, color=DATA, alpha=0.7, linewidth=0)
@@ -103,7 +103,7 @@ def draw_effect(
             ax.set_xlim(-0.5, len(at) - 0.5)
     ax.set(xlabel=plain(x), ylabel=plain(name))
     if others:
-        ax.legend(frameon=False, title=plain(", ".join(others)))
+        ax.legend(frameon=False, title=plain(", ".join(map(str, others))))
     return figure
 
 # %% ../../../nbs/engine/plotting/regression.ipynb #86ee9480

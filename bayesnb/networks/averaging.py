@@ -7,7 +7,6 @@ __all__ = ['MAX_SUMMED_VARIABLES', 'check_summable', 'exact_arcs']
 
 # %% ../../nbs/4_networks/26_averaging.ipynb #61d878ff
 import numpy as np
-import pandas as pd
 
 from bayesnb.engine.base.errors import (
     check_limit,

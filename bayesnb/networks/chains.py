@@ -13,7 +13,6 @@ from scipy.sparse import csr_array
 
 from ..engine.graph.dag import Graph, unpadded
 from ..engine.montecarlo.diagnostics import mcse, rhat
-from ..engine.structure.constraints import Constraints
 from .equivalence import reversible
 
 # %% ../../nbs/4_networks/27_chains.ipynb #9e711c93

@@ -229,6 +229,13 @@ def test_a_normal_may_be_set_far_from_the_data(mixed, nodes, tmp_path):
         net.do({"m": bn.Beta(2, 2)})
 
 
+def test_a_simulated_interval_follows_a_randomised_cause():
+    rows = bn.datasets.load("penguins").dropna()
+    net = bn.fit([("sex", "body_mass_g")], rows, nodes={"body_mass_g": "histogram"})
+    found = net.do({"sex": {"female": 0.2, "male": 0.8}}).interval("body_mass_g").loc["mean"]
+    assert found["lower"] < rows.groupby("sex")["body_mass_g"].mean() @ [0.2, 0.8] < found["upper"]
+
+
 def test_the_command_gives_the_librarys_answer(mixed, tmp_path, capsys):
     mixed.to_csv(table := tmp_path / "rows.csv", index=False)
     assert main(["effect", str(table), "y", "--of", "t", "--adjust", "z"]) == 0

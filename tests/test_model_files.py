@@ -294,6 +294,21 @@ def mutated(content, rng):
     return b"".join(tokens)
 
 
+def mutants_that_load(path):
+    """The models that load from mutations of the file at `path`. The rest must name a line."""
+    content, rng, refusals = path.read_bytes(), random.Random(0), 0
+    for _ in range(MUTATIONS):
+        path.write_bytes(mutated(content, rng))
+        try:
+            model = bn.load(path)
+        except bn.InputError as error:
+            assert re.search(r"line \d+", str(error)), error
+            refusals += 1
+        else:
+            yield model
+    assert refusals > MUTATIONS / 10
+
+
 def fitted(columns, arcs):
     return bn.fit(bn.DAG(arcs), bn.datasets.load("penguins")[columns])
 
@@ -309,17 +324,7 @@ def fitted(columns, arcs):
     ids=[*SUFFIXES, "posterior", "gaps", "mixed"],
 )
 def test_a_mutated_file_is_a_network_or_our_error_with_a_line(tmp_path, suffix, make):
-    path, rng, refusals = tmp_path / f"model{suffix}", random.Random(0), 0
-    make().save(path)
-    content = path.read_bytes()
-    for _ in range(MUTATIONS):
-        path.write_bytes(mutated(content, rng))
-        try:
-            net = bn.load(path)
-        except bn.InputError as error:
-            assert re.search(r"line \d+", str(error)), error
-            refusals += 1
-        else:
-            for node, states in zip(net.dag.nodes, net.variables.states, strict=True):
-                assert states is None or np.allclose(net.cpt(node).sum(axis=1), 1)
-    assert refusals > MUTATIONS / 10
+    make().save(path := tmp_path / f"model{suffix}")
+    for net in mutants_that_load(path):
+        for node, states in zip(net.dag.nodes, net.variables.states, strict=True):
+            assert states is None or np.allclose(net.cpt(node).sum(axis=1), 1)

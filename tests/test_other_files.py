@@ -1,6 +1,5 @@
 """Files that other tools saved: each against a peer or a sum by hand, and under mutation."""
 
-import random
 import re
 import time
 import warnings
@@ -8,7 +7,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from test_model_files import AWKWARD, MUTATIONS, mutated
+from test_model_files import AWKWARD, mutants_that_load
 
 import bayesnb as bn
 
@@ -254,25 +253,18 @@ def test_what_we_cannot_hold_is_refused_by_name_and_quickly(opened, suffix, text
     ids=["decisions", "temporal", "netica", "normals", "uai", "dsc", "json", "xmlbif"],
 )
 def test_a_mutated_file_is_a_network_or_our_error_with_a_line(tmp_path, suffix, text):
-    path, rng, refusals = tmp_path / f"model{suffix}", random.Random(0), 0
+    path = tmp_path / f"model{suffix}"
     if text is None:
         worth = {"U": bn.utility(["M. Work", "D"], lambda work, d: len(work) * d)}
         chosen = bn.DecisionNetwork(AWKWARD.with_precision(5), {"D": [1, 2]}, worth)
         chosen.with_precision({"variable": 3}).save(path)
-    content = path.read_bytes() if text is None else text.encode()
-    for _ in range(MUTATIONS):
-        path.write_bytes(mutated(content, rng))
-        try:
-            net = bn.load(path)
-        except bn.InputError as error:
-            assert re.search(r"line \d+", str(error)), error
-            refusals += 1
-        else:
-            if isinstance(net, bn.DecisionNetwork) and len(net.decisions) < 2:
-                assert np.isfinite(net.solve().expected_utility)
-            elif isinstance(net, bn.DiscreteNetwork):
-                assert all(np.allclose(net.cpt(node).sum(axis=1), 1) for node in net.dag.nodes)
-    assert refusals > MUTATIONS / 10
+    else:
+        path.write_bytes(text.encode())
+    for net in mutants_that_load(path):
+        if isinstance(net, bn.DecisionNetwork) and len(net.decisions) < 2:
+            assert np.isfinite(net.solve().expected_utility)
+        elif isinstance(net, bn.DiscreteNetwork):
+            assert all(np.allclose(net.cpt(node).sum(axis=1), 1) for node in net.dag.nodes)
 
 
 def test_a_temporal_file_with_endless_steps_loads_but_is_not_unrolled(opened):

@@ -28,7 +28,7 @@ from ..graph.layout import arc_path, layout
 
 MAX_DRAWN = 5000
 
-# %% ../../../nbs/engine/plotting/graphs.ipynb #a76c309a
+# %% ../../../nbs/engine/plotting/graphs.ipynb #043ea0c0
 _FONT = 11
 
 
@@ -52,7 +52,7 @@ def _families(letters: frozenset[str]) -> list[str]:
 
 
 def _box_sizes(texts: Sequence[str], families: list[str]) -> np.ndarray:
-    font = FontProperties(families, size=_FONT)
+    font = FontProperties(family=families, size=_FONT)
     measure = partial(text_to_path.get_text_width_height_descent, prop=font, ismath=False)
     bars = measure("||")[0]  # between bars, a letter counts with the space on either side of it
 

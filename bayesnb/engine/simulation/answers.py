@@ -6,7 +6,7 @@
 __all__ = ['Scope', 'REWEIGHTED', 'MOST_DRAWS', 'Impossible', 'particles_for', 'expectation', 'belief', 'sample', 'best_states',
            'answer_draws']
 
-# %% ../../../nbs/engine/simulation/answers.ipynb #c7cceffc
+# %% ../../../nbs/engine/simulation/answers.ipynb #960ef20a
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
@@ -15,6 +15,7 @@ import numpy as np
 from ..base.blas import single_threaded_blas
 from ..base.errors import InputError
 from ..base.parallel import parallel_map
+from ..nodes.node import Imposed
 from ..nodes.shrunk_table import cell_of
 from .annealing import Swarm, state_shares
 from .histogram import Histogram
@@ -175,7 +176,7 @@ def best_states(model: JointModel, x: np.ndarray, scope: Scope, effort: Effort) 
         x = near[:, [logs.argmax()]]
     return x
 
-# %% ../../../nbs/engine/simulation/answers.ipynb #ee83c5f7
+# %% ../../../nbs/engine/simulation/answers.ipynb #d316fd1c
 def _thinned(model: JointModel, found: Particles, rng: np.random.Generator) -> Particles:
     if not found.error[0]:
         kept = found.weights[0] > 1e-30
@@ -210,6 +211,7 @@ def answer_draws(
             np.flatnonzero(full.questions.uses[: len(x), 0]).tolist(),
         )
         n = min(draws, max(MOST_DRAWS, 2**20 // found.x.shape[2]))
+        used = [i for i in used if not isinstance(model.nodes[i], Imposed)]  # which are in no doubt
         drawn = draw(n, rng, used)
         with single_threaded_blas():
             ratios = parallel_map(partial(_log_ratios, model, found, drawn), used)

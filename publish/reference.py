@@ -16,6 +16,7 @@ import bayesnb as bn
 from bayesnb import api
 from publish.contents import LINK, Page, pages_in, prose
 from publish.pages import TABLE, raw, with_site_links
+from publish.signatures import aliases_in, signature
 
 INDEX = Page(Path("reference/index.md"), "Reference", "Every public name, with its arguments.")
 # A name goes on the first page with a word that occurs in the name of its module.
@@ -128,28 +129,11 @@ def examples() -> list[Page]:
     return [page for page in pages_in("api") if page.source in homes]
 
 
-def _signature(name: str, thing: Any) -> str:
-    """The call with every argument and default, one to a line if it is long."""
-    if not callable(thing) or (inspect.isclass(thing) and issubclass(thing, Exception)):
-        return name
-    signature = inspect.signature(thing)
-    kept = [p for p in signature.parameters.values() if p.name != "self"]
-    kept = [p.replace(annotation=p.empty) if p.annotation is Any else p for p in kept]
-    parts = [str(p) for p in kept]
-    kinds = [p.kind for p in kept]
-    if inspect.Parameter.KEYWORD_ONLY in kinds and inspect.Parameter.VAR_POSITIONAL not in kinds:
-        parts.insert(kinds.index(inspect.Parameter.KEYWORD_ONLY), "*")
-    parts = [re.sub(r"\b(?:[a-z_]+\.)+(?=[A-Z]|ndarray)", "", part) for part in parts]
-    parts = [re.sub(r"<function (\w+) at \w+>", r"\1", part) for part in parts]
-    line = f"{name}({', '.join(parts)})"
-    return line if len(line) <= 90 else f"{name}(\n" + "".join(f"    {p},\n" for p in parts) + ")"
-
-
 def _described(name: str, thing: Any) -> str:
     """The signature and the docstring, in which a line `argument: meaning` is a list's item."""
     text = re.sub(r"(?m)^([a-z_]+(?:, [a-z_]+)*): ", r"- `\1`: ", inspect.getdoc(thing) or "")
-    text = re.sub(r"(?m)^(?!- )(.+)\n- ", r"\1\n\n- ", text)
-    return f"```{{.python .signature}}\n{_signature(name, thing)}\n```\n\n{text}"
+    text = re.sub(r"(?m)^(?![- ] )(.+)\n- ", r"\1\n\n- ", text)
+    return f"```{{.python .signature}}\n{signature(name, thing)}\n```\n\n{text}"
 
 
 def _options(entry: Entry) -> Iterator[str]:
@@ -205,10 +189,18 @@ def _index() -> Iterator[str]:
     yield raw("</div>")
 
 
+def _type_names(entries: str) -> str:
+    """A section that defines the short names of types in the signatures of `entries`."""
+    signatures = "".join(re.findall(r"(?s)\.signature}(.*?)```", entries))
+    lines = "".join(f"{name} = {meaning}\n" for name, meaning in aliases_in(signatures).items())
+    return f"\n\n## Names of types\n\n```python\n{lines}```" if lines else ""
+
+
 def reference() -> dict[Page, str]:
     """The pages of the Reference, each with its Markdown."""
     pages = {INDEX: "\n\n".join(_index())}
     for page in PAGES.values():
         parts = (part for entry in entries() if entry.page == page for part in _entry(entry))
-        pages[page] = with_site_links("\n\n".join(parts))
+        text = with_site_links("\n\n".join(parts))
+        pages[page] = text + _type_names(text)
     return pages

@@ -98,7 +98,7 @@ if TYPE_CHECKING:
     )
     from bayesnb.engine.base.figures import figure as figure
     from bayesnb.engine.io.read import read_table as read_table
-    from bayesnb.engine.numerics.normal_mixtures import NormalMixture as NormalMixture
+    from bayesnb.api.distributions.mixture import NormalMixture as NormalMixture
     from bayesnb.engine.plotting.sliders import slider as slider
     from bayesnb.api.gaussian.discretiser import Discretiser as Discretiser
     from bayesnb.networks.missingness import hide as hide
@@ -109,7 +109,9 @@ _MODULES = {
     "api.distributions.normal": "Normal NormalInverseGamma",
     "api.distributions.dirichlet": "Dirichlet",
     "api.distributions.grid": "Grid",
-    "api.distributions.mixture": "Mixture PriorSet compare bayes_factor log_bayes_factor",
+    "api.distributions.mixture": (
+        "Mixture NormalMixture PriorSet compare bayes_factor log_bayes_factor"
+    ),
     "api.distributions.base": "Draws derive",
     "api.distributions.maximum_entropy": "maximum_entropy",
     "api.regression.regression": (
@@ -140,7 +142,6 @@ _MODULES = {
     "api.networks.tables": "table noisy_or",
     "api.gaussian.discretiser": "Discretiser",
     "networks.missingness": "hide",
-    "engine.numerics.normal_mixtures": "NormalMixture",
     "engine.io.read": "read_table",
     "engine.base.errors": "InputError LimitError Notice ConvergenceWarning",
     "engine.base.figures": "figure",

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import bayesnb as bn
-from bayesnb.engine.numerics.t_mixtures import mixture_quantiles
+from bayesnb.engine.numerics.mixtures import mixture_quantiles
 
 mp.mp.dps = 50
 EXTREMES = [1e-3, 0.5, 3.0, 1e9]

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..engine.base.errors import check_level
 from ..engine.numerics.distributions import Frozen
-from ..engine.numerics.hpd import balance, flood
+from ..engine.numerics.hpd import equal_density_ends, refine_region
 
 # %% ../../nbs/2_inference/03_intervals.ipynb #596e41d1
 def central_interval(law: Any, level: float) -> tuple[Any, Any]:
@@ -22,25 +22,25 @@ def central_interval(law: Any, level: float) -> tuple[Any, Any]:
 
 # %% ../../nbs/2_inference/03_intervals.ipynb #556cdce9
 def hpd_interval(law: Frozen, level: float) -> tuple[Any, Any]:
-    "The highest-density interval of a `law` with one peak, which may be at an end of its range."
+    "The highest-density interval of a `law` with one mode, which may be at an end of its range."
     alpha = 1 - check_level(level)
 
     def ends(law: Frozen, share: Any) -> tuple[Any, Any]:
         return law.ppf(alpha * share), law.isf(alpha * (1 - share))
 
-    return balance(ends, law, alpha)
+    return equal_density_ends(ends, law, alpha)
 
 # %% ../../nbs/2_inference/03_intervals.ipynb #1c405bfc
 def hpd_region(law: Any, cuts: np.ndarray, level: float) -> list[tuple[float, float]]:
     "The pieces of the highest-density region of any `law`, from the strips between `cuts`."
     check_level(level)
 
-    def dry_land(cuts: np.ndarray) -> np.ndarray:
+    def highest_strips(cuts: np.ndarray) -> np.ndarray:
         below = law.cdf(cuts)
-        height = law.logpdf((cuts[:-1] + cuts[1:]) / 2).round(12)
+        log_density = law.logpdf((cuts[:-1] + cuts[1:]) / 2).round(12)
         # The highest strips come first. Of two that tie, the one nearer the median does.
-        order = np.lexsort((abs(below[:-1] + below[1:] - 1), -height))
+        order = np.lexsort((abs(below[:-1] + below[1:] - 1), -log_density))
         enough = np.searchsorted(np.cumsum(np.diff(below)[order]), level) + 1
         return np.isin(np.arange(len(order)), order[:enough])
 
-    return flood(dry_land, law.cdf, cuts)
+    return refine_region(highest_strips, law.cdf, cuts)

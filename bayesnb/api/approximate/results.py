@@ -27,7 +27,7 @@ from ...engine.montecarlo.log_density import Bounds, Density, LogDensity
 from ...engine.montecarlo.pareto import judged_loo, scores_and_shapes, smooth_weights
 from ...engine.montecarlo.runs import MAX_DRAWN, ChainRun
 from ...engine.numerics.quantiles import tails
-from ...engine.numerics.summaries import Estimate, Loo, named, summarise_draws, summary_frame
+from ...engine.numerics.summaries import Estimate, Loo, summarise_draws, summary_frame
 from ...regression.montecarlo import average, evidence_estimate
 from ...regression.quadrature import Weighted
 
@@ -198,7 +198,7 @@ class WeightedPoints(Approximation):
     def mean(self) -> pd.Series:
         "The posterior mean of each parameter."
         points, weights = self.support()
-        return pd.Series(weights @ points, named(list(self.names)), name="mean")
+        return pd.Series(weights @ points, list(self.names), name="mean")
 
     def average(self, g: Callable[[pd.DataFrame], Any]) -> Estimate:
         "The weighted mean of `g`. A grid's error is its last change, times the sd of `g`."

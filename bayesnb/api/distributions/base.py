@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ...engine.base.errors import InputError, check_choice, check_count, check_limit
-from ...engine.base.parallel import parallel_map, progress
+from ...engine.base.parallel import progress
 from ...engine.base.random import generator
 from bayesnb.engine.base.validation import (
     batch_shape,
@@ -26,9 +26,9 @@ from bayesnb.engine.base.validation import (
     numbers,
     reusable,
 )
-from ...engine.numerics.contests import chance_above
 from ...engine.numerics.distributions import Empirical, Frozen
 from bayesnb.engine.numerics.integration import (
+    chance_above,
     expectation,
     log_far_tail,
     lowest_point,
@@ -46,17 +46,6 @@ MAX_CURVES = 100  # members of a batch in one plot
 NO_EVIDENCE = "evidence or Bayes factor"  # what an improper prior lacks
 
 # %% ../../../nbs/api/distributions/base.ipynb #55ee7e83
-def _in_streams(draw: Callable[..., Any], n: int, rng: np.random.Generator, streams: int) -> Any:
-    "`draw(n, rng)`. So many `streams` of random numbers share the work, on any number of cores."
-    if streams < 2:
-        return draw(n, rng)
-    keys = rng.integers(2**63, size=streams)
-    parts = parallel_map(lambda k: draw((n + k) // streams, generator(keys[k])), range(streams))
-    if isinstance(parts[0], pd.DataFrame):
-        return pd.concat(parts, ignore_index=True)
-    return np.concatenate(parts)
-
-# %% ../../../nbs/api/distributions/base.ipynb #c78a489f
 class Belief:
     "A prior or a posterior. Immutable: `update` returns a new one."
 
@@ -113,7 +102,7 @@ class Belief:
         self._need_proper("draws")
         size = check_count("n", n) * math.prod(self.batch) * self._width()
         check_limit("random numbers", size, MAX_DRAWN, "Ask for fewer draws at a time.")
-        return _in_streams(self._draw, int(n), generator(seed), min(size // 25_000, int(n), 8))
+        return self._draw(int(n), generator(seed))
 
     def transform(
         self, function: Callable[..., Any], draws: int = 100_000, seed: Any = 0

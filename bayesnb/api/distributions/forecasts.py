@@ -6,7 +6,6 @@
 __all__ = ['beta_binomial', 'negative_binomial']
 
 # %% ../../../nbs/api/distributions/forecasts.ipynb #9e3f7608
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,24 +15,6 @@ from ...engine.numerics.roots import beta_above, first_true
 from ...engine.numerics.special import log_rising
 from ...inference.families import poisson_log_evidence
 from ...inference.hypotheses import beta_log_evidence
-
-# %% ../../../nbs/api/distributions/forecasts.ipynb #c97cc9b7
-class _Frozen(type(stats.bernoulli(0.5))):  # type: ignore[misc]
-    def __init__(self, family: Any, *args: Any, **kwds: Any) -> None:
-        self.dist, self.args, self.kwds = object.__new__(type(family)), args, kwds
-        vars(self.dist).update(vars(family))  # so that each has its own random_state
-
-    a = property(lambda self: self.support()[0])
-    b = property(lambda self: self.support()[1])
-
-    def interval(self, confidence: Any) -> tuple[Any, Any]:
-        "Both ends from one search."
-        level = np.broadcast_arrays(confidence, *self.args)[0]
-        if not (level.size and (level >= 0).all() and (1 + level < 2).all()):
-            return super().interval(confidence)
-        q = np.array([1 - level, 1 + level]) / 2
-        lower, upper = self.dist._ppf(q, *self.args, **self.kwds).astype(float)
-        return lower, upper
 
 # %% ../../../nbs/api/distributions/forecasts.ipynb #c535eb15
 class _BetaBinomial(type(stats.betabinom)):  # type: ignore[misc]
@@ -57,7 +38,7 @@ class _BetaBinomial(type(stats.betabinom)):  # type: ignore[misc]
         return super()._ppf(q, *args) if each is None else each[:-1].cumsum().searchsorted(q)
 
 
-beta_binomial = partial(_Frozen, _BetaBinomial(name="betabinom"))
+beta_binomial = _BetaBinomial(name="betabinom")
 
 # %% ../../../nbs/api/distributions/forecasts.ipynb #b3110097
 def _below(k: Any, shape: Any, odds: Any, upper: bool) -> Any:
@@ -100,4 +81,4 @@ _nbinom = _NegativeBinomial(name="nbinom")
 
 def negative_binomial(shape: Any, odds: Any) -> Any:
     "The frozen distribution of a Poisson count whose mean is Gamma with `shape` and scale `odds`."
-    return _Frozen(_nbinom, shape, 1 / (1 + odds), odds=odds)
+    return _nbinom(shape, 1 / (1 + odds), odds=odds)

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
+from ..distributions.mixture import NormalMixture
 from . import averaged, graph_posterior
 from .dag import DAG, GraphLike
 from .discrete import DiscreteNetwork
@@ -41,7 +42,6 @@ from ...engine.data.variables import Label
 from ...engine.graph.dag import Arc, Graph
 from ...engine.io.options import Data, ReadKeywords
 from ...engine.io.sources import as_frame
-from ...engine.numerics.normal_mixtures import NormalMixture
 from ...engine.simulation.histogram import mixed_histogram
 from ...engine.structure.random_networks import random_tables
 from ...inference.hypotheses import model_probabilities

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from ..distributions.mixture import NormalMixture
 from bayesnb.api.gaussian.case import (
     Case,
     check_sample_size,
@@ -45,7 +46,6 @@ from ...engine.data.variables import Label
 from ...engine.junction.forward_sampling import MAX_SAMPLE_CELLS
 from ...engine.nodes.categorical import configurations
 from ...engine.nodes.linear_gaussian import CLGParameters, configuration
-from ...engine.numerics.normal_mixtures import NormalMixture
 from ...engine.numerics.quantiles import equal_tailed
 from ...engine.numerics.summaries import summary_frame
 from bayesnb.engine.simulation.frames import (

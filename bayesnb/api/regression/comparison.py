@@ -24,8 +24,8 @@ from ...engine.base.parallel import progress
 from ...engine.base.random import stream_key
 from ...engine.base.validation import log_shares
 from ...engine.linear_models.rows import prediction_frame, to_predict
+from ...engine.numerics.mixtures import mixture_interval
 from ...engine.numerics.summaries import Loo, mixture_moments, summarise_draws
-from ...engine.numerics.t_mixtures import mixture_interval
 from ...inference.hypotheses import model_probabilities
 from ...regression.averaging import stacking_weights
 from ...regression.selection import log_evidence

@@ -23,8 +23,8 @@ from ..data.dataset import Dataset, as_cases
 from ..junction.rows import refuse_impossible
 from ..missing.expected_counts import incomplete
 from ..nodes.linear_gaussian import CLGParameters, by_kind
+from ..numerics.mixtures import mixture_quantiles
 from ..numerics.quantiles import tails
-from ..numerics.t_mixtures import mixture_quantiles
 
 # %% ../../../nbs/engine/clg/rows.ipynb #f14f247f
 def _row_branches(

@@ -14,9 +14,9 @@ import numpy as np
 from ..base.errors import check_limit
 from .model_space import Space
 from .subset_search import Exploration
+from ..numerics.mixtures import mixture_interval
 from ..numerics.qr import qr_r
 from ..numerics.summaries import mixture_moments
-from ..numerics.t_mixtures import mixture_interval
 
 MAX_FITTED_CELLS = 100_000_000
 

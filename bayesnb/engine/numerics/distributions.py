@@ -15,7 +15,7 @@ import scipy
 from scipy import special
 
 from ..base.errors import InputError
-from ..base.parallel import parallel_map
+from ..base.parallel import blocks, parallel_map
 from ..base.random import generator
 from .quantiles import quantiles
 from .roots import beta_above, beta_quantile
@@ -83,7 +83,26 @@ _INVERSE_GAMMA: _Methods = {
     "mean": lambda shape, _, scale: _over(scale, shape - 1),
     "var": lambda shape, _, scale: _over((scale / (shape - 1.0)) ** 2, shape - 2),
 }
-_FAMILIES = {"beta": _BETA, "gamma": _GAMMA, "norm": _NORMAL, "t": _T, "invgamma": _INVERSE_GAMMA}
+
+# %% ../../../nbs/engine/numerics/distributions.ipynb #fed0b390
+_POINT: _Methods = {
+    "logpdf": lambda x, at: np.where(x == at, np.inf, -np.inf),
+    "cdf": lambda x, at: 1.0 * (x >= at),
+    "sf": lambda x, at: 1.0 * (x < at),
+    "ppf": lambda q, at: at + 0 * q,
+    "isf": lambda q, at: at + 0 * q,
+    "mean": lambda at: np.add(at, 0.0),
+    "var": lambda at: np.multiply(at, 0.0),
+    "rvs": lambda at, size=None, random_state=None: np.full(size, at),
+}
+_FAMILIES = {
+    "beta": _BETA,
+    "gamma": _GAMMA,
+    "norm": _NORMAL,
+    "t": _T,
+    "invgamma": _INVERSE_GAMMA,
+    "point": _POINT,
+}
 
 # %% ../../../nbs/engine/numerics/distributions.ipynb #f8d23bca
 def in_pieces(function: Callable[..., Any], *arrays: Any, least: int = 8000) -> Any:
@@ -92,18 +111,15 @@ def in_pieces(function: Callable[..., Any], *arrays: Any, least: int = 8000) -> 
     if whole.size < least:
         with np.errstate(all="ignore"):
             return function(*arrays)
-    count = min(whole.shape[0], 2 + 2 * (whole.size // (8 * least)))
-    edges, found = np.linspace(0, whole.shape[0], count + 1).astype(int), np.empty(whole.shape)
+    found = np.empty(whole.shape)
     long = [np.ndim(each) == whole.ndim and len(each) > 1 for each in arrays]
 
-    def fill(k: int) -> None:
-        rows = slice(edges[k], edges[k + 1])
-        with np.errstate(all="ignore"):
-            found[rows] = function(
-                *(x[rows] if cut else x for x, cut in zip(arrays, long, strict=True))
-            )
+    @np.errstate(all="ignore")
+    def fill(rows: slice) -> None:
+        own = (x[rows] if cut else x for x, cut in zip(arrays, long, strict=True))
+        found[rows] = function(*own)
 
-    parallel_map(fill, range(count))
+    parallel_map(fill, blocks(len(found), 4 * least, whole.size / len(found)))
     return found
 
 # %% ../../../nbs/engine/numerics/distributions.ipynb #cd339ca1
@@ -190,13 +206,13 @@ def _smoothed(values: np.ndarray, x: Any) -> Any:
     width = min(middle or 1, 1) * min(len(values), 20_000) ** -0.2
     unit = width * thinned.std(ddof=1) * np.sqrt(2)
 
-    def heights(x: np.ndarray) -> np.ndarray:
+    def density(x: np.ndarray) -> np.ndarray:
         z = np.subtract.outer(x / unit, thinned / unit)
         np.square(z, out=z).clip(max=700, out=z)  # underflow is slow
         total = np.exp(np.negative(z, out=z), out=z).mean(axis=-1)
         return np.where(total > 1e-300, total, 0) / (unit * np.sqrt(np.pi))
 
-    return in_pieces(heights, np.ravel(x), least=16).reshape(np.shape(x))
+    return in_pieces(density, np.ravel(x), least=16).reshape(np.shape(x))
 
 # %% ../../../nbs/engine/numerics/distributions.ipynb #54150cac
 class Empirical:

@@ -13,30 +13,16 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 # %% ../../../nbs/engine/numerics/special.ipynb #7c127a28
-def _all(passed: Any) -> bool:
-    "`np.all`, which is slow on few values."
-    return np.count_nonzero(passed) == passed.size if isinstance(passed, np.ndarray) else passed
-
-
-def _series(x: Any) -> Any:
-    square = (1 / x) ** 2
-    terms = (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680))) / x
-    return np.log(2 * np.pi / x) / 2 + terms
-
-
-def _direct(x: Any) -> Any:
-    return gammaln(x) - x * np.log(x) + x
-
-
 def stirling(x: Any) -> Any:
     "The remainder log Γ(x) - x log x + x."
-    if _all(small := x <= 30):
-        return _direct(x)
-    if _all(x > 30):
-        return _series(x)
-    found = np.asarray(_series(np.maximum(x, 30)))
-    found[small] = _direct(np.asarray(x)[small])
-    return found
+    x = np.asarray(x, dtype=float)
+    found, large = np.empty(x.shape), x > 30
+    low, high = x[~large], x[large]
+    found[~large] = gammaln(low) - low * np.log(low) + low
+    square = (1 / high) ** 2
+    series = (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680))) / high
+    found[large] = np.log(2 * np.pi / high) / 2 + series
+    return found[()]
 
 
 def log_rising(x: Any, n: Any) -> Any:
@@ -46,8 +32,6 @@ def log_rising(x: Any, n: Any) -> Any:
 # %% ../../../nbs/engine/numerics/special.ipynb #95cf21aa
 def sums_of_others(x: np.ndarray) -> np.ndarray:
     "For each entry, the sum of the others along the first axis, found without subtracting."
-    if len(x) == 2:
-        return x[::-1]
     total = np.zeros(x.shape)
     total[1:] += np.cumsum(x[:-1], axis=0)
     total[:-1] += np.cumsum(x[:0:-1], axis=0)[::-1]
@@ -67,27 +51,20 @@ def log_beta_ratio(alpha: np.ndarray, counts: np.ndarray) -> Any:
 
 # %% ../../../nbs/engine/numerics/special.ipynb #658158db
 def _deviance(a: Any, z: Any) -> Any:
-    gap = (z - a) / a
-    if _all(close := abs(gap) < 0.5):
-        return a * (gap - np.log1p(gap))
-    far = np.log(z) - np.log(a)
-    return a * (gap - (np.where(close, np.log1p(gap), far) if far.ndim else far))
+    excess = (z - a) / a
+    return a * (excess - np.where(abs(excess) < 0.5, np.log1p(excess), np.log(z) - np.log(a)))
 
 
-def _at_end(power: Any, log_height: Any) -> Any:
+def _at_end(power: Any, log_density: Any) -> Any:
     "The log density at an end of the range, where it behaves like x^(power - 1)."
-    return np.where(power == 1, log_height, np.where(power < 1, np.inf, -np.inf))
+    return np.where(power == 1, log_density, np.where(power < 1, np.inf, -np.inf))
 
 
 @np.errstate(all="ignore")
 def gamma_logpdf(x: Any, shape: Any, scale: Any) -> Any:
     "The log density at `x` of the Gamma with this `shape` and `scale`."
-    z = x / scale
-    usual = _all((z > 0) & (z < 1e300))
-    z = z if usual else np.maximum(z, 5e-324)
+    z = np.maximum(x / scale, 5e-324)
     inner = -_deviance(shape, z) - (stirling(shape) + np.log(scale)) - np.log(z)
-    if usual:
-        return inner
     outer = np.where(x == 0, _at_end(shape, -np.log(scale)), -np.inf)
     return np.where((x > 0) & (z < 1e300), inner, outer)[()]
 
@@ -97,21 +74,16 @@ def beta_logpdf(x: Any, a: Any, b: Any) -> Any:
     "The log density at `x` of Beta(`a`, `b`)."
     large = _deviance(a, np.maximum((a + b) * x, 5e-324)) + _deviance(b, (a + b) * (1 - x))
     inner = stirling(a + b) - stirling(a) - stirling(b) - large - np.log(x * (1 - x))
-    if _all(inside := (x > 0) & (x < 1)):
-        return inner
     ends = np.where(x == 1, _at_end(b, np.log(a)), -np.inf)
-    return np.where(inside, inner, np.where(x == 0, _at_end(a, np.log(b)), ends))[()]
+    return np.where((x > 0) & (x < 1), inner, np.where(x == 0, _at_end(a, np.log(b)), ends))[()]
 
 # %% ../../../nbs/engine/numerics/special.ipynb #381ccb92
 def poisson_logpmf(count: Any, mean: Any) -> Any:
     "The log probability of `count` under the Poisson with this `mean`."
-    if _all(large := count > 100):
-        return gamma_logpdf(mean, count + 1, 1.0)
-    log_p = xlogy(count, mean) - mean - gammaln(count + 1)
-    if np.count_nonzero(large):
-        count, mean, large = np.broadcast_arrays(count, mean, large)
-        log_p[large] = gamma_logpdf(mean[large], count[large] + 1, 1.0)
-    return log_p
+    count, mean = np.broadcast_arrays(count, mean)
+    log_p, large = np.asarray(xlogy(count, mean) - mean - gammaln(count + 1)), count > 100
+    log_p[large] = gamma_logpdf(mean[large], count[large] + 1, 1.0)
+    return log_p[()]
 
 
 def log_split(total: Any, time: Any, counts: np.ndarray, exposures: np.ndarray) -> Any:

@@ -18,7 +18,6 @@ from ..base.random import generator
 from ..base.validation import numbers
 from ..data.variables import Label
 from ..nodes.cells import Bins
-from ..numerics.normal_mixtures import plot_density
 from .rows import RowMixtures
 
 # %% ../../../nbs/engine/simulation/histogram.ipynb #9fb700fd
@@ -90,7 +89,16 @@ class Histogram:
 
     def plot(self, ax: Any = None, **style: Any) -> Any:
         "A figure of the density. `style` goes to Matplotlib's `plot`."
-        return plot_density(self, ax, style)
+        from bayesnb.engine.base.figures import canvas, plain
+
+        picture, ax = canvas(ax)
+        if self.std():
+            x = np.linspace(*self.interval(0.9995), 300)
+            ax.plot(x, self.pdf(x), **style)
+        else:
+            ax.axvline(self.mean(), **style)
+        ax.set(xlabel=plain(self.name), ylabel="density")
+        return picture
 
     def __repr__(self) -> str:
         error = f" (standard error {self.standard_error:.2g})" if self.standard_error else ""

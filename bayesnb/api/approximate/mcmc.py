@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['mcmc', 'gibbs', 'diagnose']
 
-# %% ../../../nbs/api/approximate/mcmc.ipynb #4bac2fdd
+# %% ../../../nbs/api/approximate/mcmc.ipynb #a944cb48
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .adaptive_hamiltonian import Hamiltonian, tune_hamiltonian
 from .adaptive_metropolis import adaptive_metropolis, find_scales
@@ -30,11 +31,20 @@ from bayesnb.engine.base.errors import (
     listing,
     notice,
 )
-from ...engine.base.random import generator, stream_key
+from ...engine.base.random import Seed, generator, stream_key
 from ...engine.base.validation import columns_of, numbers
 from ...engine.montecarlo import diagnostics
 from ...engine.montecarlo.location_scale import LocationScale
-from ...engine.montecarlo.log_density import Density, Function, as_density, end_to_end, entries
+from bayesnb.engine.montecarlo.log_density import (
+    Density,
+    Function,
+    ParameterBounds,
+    Point,
+    PointFunction,
+    as_density,
+    end_to_end,
+    entries,
+)
 from bayesnb.engine.montecarlo.runs import (
     Steps,
     check_run,
@@ -80,8 +90,8 @@ def _few_divergences(gains: list[np.ndarray]) -> bool:
         )
     return bool(share <= 0.002)
 
-# %% ../../../nbs/api/approximate/mcmc.ipynb #aee51b69
-def _walking(
+# %% ../../../nbs/api/approximate/mcmc.ipynb #a0835b77
+def _random_walk_steps(
     density: Density, points: np.ndarray, step: float, burn_in: int, rng: np.random.Generator
 ) -> tuple[Steps, LocationScale]:
     normal = LocationScale(density.start, check_positive("step", step) * np.eye(len(density.start)))
@@ -91,7 +101,7 @@ def _walking(
     return steps, normal
 
 
-def _sliding(
+def _hamiltonian_steps(
     density: Density,
     points: np.ndarray,
     gradient: Function,
@@ -104,7 +114,7 @@ def _sliding(
     moving, points = tune_hamiltonian(Hamiltonian(density, slope, normal), points, rng, burn_in)
     return moving.moves(points, rng, gains), moving.normal
 
-# %% ../../../nbs/api/approximate/mcmc.ipynb #95a281fe
+# %% ../../../nbs/api/approximate/mcmc.ipynb #e2cdbd08
 class _Lengths(NamedTuple):
     draws: int
     chains: int
@@ -126,10 +136,12 @@ def _sample(
         if gradient is not None:
             raise InputError("step is for a plain random walk, which uses no gradient. Give one.")
         sampler, spacing = "random walk", _thinning(thin, 1)
-        steps, normal = _walking(density, points, step, draws if burn_in is None else burn_in, rng)
+        steps, normal = _random_walk_steps(
+            density, points, step, draws if burn_in is None else burn_in, rng
+        )
     elif gradient is not None:
         sampler, spacing = "hamiltonian", _thinning(thin, 8)
-        steps, normal = _sliding(density, points, gradient, burn_in, gains, rng)
+        steps, normal = _hamiltonian_steps(density, points, gradient, burn_in, gains, rng)
     else:
         check_differenced(density)
         sampler, spacing = "Metropolis", _thinning(thin)
@@ -140,11 +152,11 @@ def _sample(
     evidence = partial(bridge_evidence, density, run.points, normal, generator(stream_key(rng)))
     return Chains.of(run, sampler, evidence, check_run(run, error) & _few_divergences(gains))
 
-# %% ../../../nbs/api/approximate/mcmc.ipynb #10f575b2
+# %% ../../../nbs/api/approximate/mcmc.ipynb #4243a6b3
 @single_threaded_blas()
 def mcmc(
-    log_density: Callable[[Any], Any],
-    start: Any,
+    log_density: PointFunction,
+    start: Point,
     *,
     draws: int = 1000,
     chains: int = 4,
@@ -152,12 +164,12 @@ def mcmc(
     burn_in: int | None = None,
     thin: int | None = None,
     step: float | None = None,
-    gradient: Callable[[Any], Any] | None = None,
-    log_likelihood: Callable[[Any], Any] | None = None,
-    names: Sequence[Any] | None = None,
-    bounds: Any = None,
+    gradient: Callable[..., Point] | None = None,
+    log_likelihood: PointFunction | None = None,
+    names: Sequence[Hashable] | None = None,
+    bounds: ParameterBounds | None = None,
     vectorised: bool = False,
-    seed: Any = 0,
+    seed: Seed = 0,
 ) -> Chains:
     """`chains` Markov chains of `draws` draws each, by adaptive Metropolis–Hastings.
 
@@ -201,10 +213,10 @@ def _kept(conditionals: Any, keep: Sequence[str] | None) -> list[str]:
         check_choice("keep", name, conditionals)
     return kept
 
-# %% ../../../nbs/api/approximate/mcmc.ipynb #a390323c
+# %% ../../../nbs/api/approximate/mcmc.ipynb #921757d9
 def gibbs(
-    conditionals: Mapping[str, Callable[[dict[str, Any], np.random.Generator], Any]],
-    start: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+    conditionals: Mapping[str, Callable[..., ArrayLike]],
+    start: Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]],
     *,
     keep: Sequence[str] | None = None,
     draws: int = 1000,
@@ -212,7 +224,7 @@ def gibbs(
     error: float | None = None,
     burn_in: int = 500,
     thin: int | None = None,
-    seed: Any = 0,
+    seed: Seed = 0,
 ) -> Chains:
     """Gibbs sampling. `conditionals[name](state, rng)` draws `name` given the dict `state`.
 
@@ -236,19 +248,20 @@ def gibbs(
     run = run_chains(partial(take, steps), names, int(draws), thin=_thinning(thin), error=error)
     return Chains.of(run, "Gibbs", _no_evidence, check_run(run, error))
 
-# %% ../../../nbs/api/approximate/mcmc.ipynb #b748f521
-def diagnose(draws: Any) -> pd.DataFrame:
+# %% ../../../nbs/api/approximate/mcmc.ipynb #8ccf100e
+def diagnose(draws: ArrayLike) -> pd.DataFrame:
     """mcse, ess_bulk, ess_tail and rank-normalised rhat for each parameter, as ArviZ gives them.
 
     `draws` is an array (chains, draws) or (chains, draws, parameters), or a DataFrame with a
     column for each parameter whose index has the level `chain`.
     """
     if (names := columns_of(draws)) is not None:
-        chained = isinstance(draws, pd.DataFrame) and "chain" in draws.index.names
-        parts = [part for _, part in draws.groupby(level="chain")] if chained else [draws]
+        parts = [np.asarray(draws)]
+        if isinstance(draws, pd.DataFrame) and "chain" in draws.index.names:
+            parts = [part.to_numpy() for _, part in draws.groupby(level="chain")]
         if len({len(part) for part in parts}) != 1:
             raise InputError("Every chain must have the same number of draws.")
-        draws = np.stack([np.asarray(part) for part in parts])
+        draws = np.stack(parts)
     if (values := numbers("draws", draws)).ndim not in (2, 3):
         raise InputError(
             f"draws must have the shape (chains, draws[, parameters]), not {values.shape}."

@@ -5,22 +5,28 @@
 # %% auto #0
 __all__ = ['MAX_DIFFERENCED', 'check_differenced', 'quadrature', 'laplace', 'importance', 'monte_carlo']
 
-# %% ../../../nbs/api/approximate/methods.ipynb #5a34085b
-from collections.abc import Callable, Sequence, Sized
+# %% ../../../nbs/api/approximate/methods.ipynb #8c1deb59
+from collections.abc import Callable, Hashable, Sequence, Sized
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .adaptive_metropolis import adaptive_metropolis
 from .results import Laplace, WeightedPoints, evaluated, weighted_points
 from .weighting import MAX_GRID_DIMENSIONS, check_weights
 from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, check_limit
-from ...engine.base.random import generator
+from ...engine.base.random import Seed, generator
 from ...engine.base.validation import check_aligned, numbers
-from ...engine.montecarlo.log_density import Density, as_density
+from bayesnb.engine.montecarlo.log_density import (
+    Density,
+    ParameterBounds,
+    Point,
+    PointFunction,
+    as_density,
+)
 from ...engine.montecarlo.newton import looks_normal, maximise
 from ...engine.montecarlo.runs import check_size
 from ...engine.numerics.summaries import Estimate
@@ -30,14 +36,14 @@ from ...regression.quadrature import Weighted
 
 MAX_DIFFERENCED = 200
 
-# %% ../../../nbs/api/approximate/methods.ipynb #fea017c9
+# %% ../../../nbs/api/approximate/methods.ipynb #a70d748e
 def check_differenced(density: Density) -> None:
     "Refuse a density with too many parameters to do without its gradient."
     instead = "Use bn.mcmc with gradient=."
     check_limit("parameters without a gradient", len(density.names), MAX_DIFFERENCED, instead)
 
 
-def _weighted(method: str, density: Density, seed: Any, size: int | None = None) -> WeightedPoints:
+def _weighted(method: str, density: Density, seed: Seed, size: int | None = None) -> WeightedPoints:
     check_differenced(density)
     rng = generator(seed)
     try:
@@ -48,18 +54,18 @@ def _weighted(method: str, density: Density, seed: Any, size: int | None = None)
     found = weighted_points(method, density.names, density, normal, report, (1, 4000), rng, size)
     return replace(found, density=density)
 
-# %% ../../../nbs/api/approximate/methods.ipynb #6b6d6fcb
+# %% ../../../nbs/api/approximate/methods.ipynb #599826ae
 @single_threaded_blas()
 def quadrature(
-    log_density: Callable[[Any], Any],
-    start: Any,
+    log_density: PointFunction,
+    start: Point,
     *,
-    names: Sequence[Any] | None = None,
-    bounds: Any = None,
+    names: Sequence[Hashable] | None = None,
+    bounds: ParameterBounds | None = None,
     vectorised: bool = False,
-    seed: Any = 0,
+    seed: Seed = 0,
 ) -> WeightedPoints:
-    """The posterior on a grid around the peak above `start`, refined until it stops changing.
+    """The posterior on a grid around the mode above `start`, refined until it stops changing.
 
     The arguments are those of `laplace`.
     """
@@ -67,18 +73,18 @@ def quadrature(
     check_limit("axes for a grid", len(density.names), MAX_GRID_DIMENSIONS, "Use bn.mcmc.")
     return _weighted("grid", density, seed)
 
-# %% ../../../nbs/api/approximate/methods.ipynb #961c4142
+# %% ../../../nbs/api/approximate/methods.ipynb #ac7fc368
 @single_threaded_blas()
 def laplace(
-    log_density: Callable[[Any], Any],
-    start: Any,
+    log_density: PointFunction,
+    start: Point,
     *,
-    names: Sequence[Any] | None = None,
-    bounds: Any = None,
+    names: Sequence[Hashable] | None = None,
+    bounds: ParameterBounds | None = None,
     vectorised: bool = False,
-    seed: Any = 0,
+    seed: Seed = 0,
 ) -> Laplace:
-    """The Normal approximation at the peak of `log_density` that lies uphill of `start`.
+    """The Normal approximation at the mode of `log_density` that lies uphill of `start`.
 
     `start` is a number, a list, a dict or a Series, and `log_density` is called with the like.
     `names` labels a list. `bounds` gives (lower, upper) for all parameters or for each; a bounded
@@ -87,22 +93,22 @@ def laplace(
     """
     density = as_density(log_density, start, names, bounds, vectorised)
     check_differenced(density)
-    peak = maximise(density, density.start)
-    parts = density.names, peak.normal, density.bounds, laplace_evidence(peak)
-    sound = looks_normal(density, peak, np.eye(len(density.names)), "Give bounds, or use bn.mcmc.")
+    mode = maximise(density, density.start)
+    parts = density.names, mode.normal, density.bounds, laplace_evidence(mode)
+    sound = looks_normal(density, mode, np.eye(len(density.names)), "Give bounds, or use bn.mcmc.")
     return replace(Laplace.of(*parts, (1, 4000), generator(seed), sound), density=density)
 
-# %% ../../../nbs/api/approximate/methods.ipynb #54ba4b4e
+# %% ../../../nbs/api/approximate/methods.ipynb #d3b824ac
 @single_threaded_blas()
 def importance(
-    log_density: Callable[[Any], Any],
-    start: Any,
+    log_density: PointFunction,
+    start: Point,
     *,
     draws: int = 20_000,
-    names: Sequence[Any] | None = None,
-    bounds: Any = None,
+    names: Sequence[Hashable] | None = None,
+    bounds: ParameterBounds | None = None,
     vectorised: bool = False,
-    seed: Any = 0,
+    seed: Seed = 0,
 ) -> WeightedPoints:
     """The posterior from `draws` weighted draws of a t distribution that is fitted to it.
 
@@ -112,8 +118,10 @@ def importance(
     check_size(1, draws, len(density.names))
     return _weighted("importance", density, seed, int(draws))
 
-# %% ../../../nbs/api/approximate/methods.ipynb #9366042d
-def monte_carlo(g: Callable[[Any], Any], draws: Any, log_weights: Any = None) -> Estimate:
+# %% ../../../nbs/api/approximate/methods.ipynb #9bdc78cc
+def monte_carlo(
+    g: Callable[..., ArrayLike], draws: ArrayLike, log_weights: ArrayLike | None = None
+) -> Estimate:
     """The mean of `g(draws)` over independent `draws`, as (value, se).
 
     For draws from a proposal of your own, `log_weights` is the log of target over proposal at

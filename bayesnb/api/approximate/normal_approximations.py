@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['NormalApproximations', 'normal_approximations']
 
-# %% ../../../nbs/api/approximate/normal_approximations.ipynb #abd12b09
-from collections.abc import Callable, Sequence
+# %% ../../../nbs/api/approximate/normal_approximations.ipynb #c38a1a33
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -21,15 +21,25 @@ from .results import Approximation
 from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError
 from ...engine.base.parallel import progress
-from ...engine.base.random import generator
+from ...engine.base.random import Seed, generator
 from ...engine.montecarlo.derivatives import by_differences
 from ...engine.montecarlo.location_scale import LocationScale
-from ...engine.montecarlo.log_density import Density, as_density
+from bayesnb.engine.montecarlo.log_density import (
+    Density,
+    ParameterBounds,
+    Point,
+    PointFunction,
+    as_density,
+)
 from ...engine.numerics.quantiles import tails
 from ...engine.numerics.summaries import summary_frame
 from ...regression.asymptotic import four_normals
 
-# %% ../../../nbs/api/approximate/normal_approximations.ipynb #9c489d67
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# %% ../../../nbs/api/approximate/normal_approximations.ipynb #f110bc3d
 @dataclass(frozen=True, eq=False, repr=False)
 class NormalApproximations:
     "The `exact` posterior, and its four `normals` by name."
@@ -50,7 +60,7 @@ class NormalApproximations:
             table["probability"] = np.average(inside, axis=0, weights=weights)
         return pd.concat(tables, names=["method", "parameter"]).swaplevel().loc[names]
 
-    def plot(self, parameter: Any = None, ax: Any = None) -> Any:
+    def plot(self, parameter: Hashable | None = None, ax: "Axes | None" = None) -> "Figure":
         "A figure of the marginal of `parameter` (default: the first) under all five."
         parameter = self.exact.names[0] if parameter is None else parameter
         picture, j = self.exact.plot(parameter, ax), self.exact.names.index(parameter)
@@ -91,20 +101,20 @@ def _given_information(
         raise InputError(f"information must return a finite {k} by {k} matrix.")
     return matrix
 
-# %% ../../../nbs/api/approximate/normal_approximations.ipynb #40acd823
+# %% ../../../nbs/api/approximate/normal_approximations.ipynb #8419d2ce
 @single_threaded_blas()
 def normal_approximations(
-    log_likelihood: Callable[[Any, Any], Any],
-    log_prior: Callable[[Any], Any],
-    start: Any,
-    data: Any,
+    log_likelihood: PointFunction,
+    log_prior: PointFunction,
+    start: Point,
+    data: object,
     *,
-    information: Callable[[Any], Any] | None = None,
-    simulate: Callable[[Any, np.random.Generator], Any] | None = None,
-    names: Sequence[Any] | None = None,
-    bounds: Any = None,
+    information: PointFunction | None = None,
+    simulate: Callable[..., object] | None = None,
+    names: Sequence[Hashable] | None = None,
+    bounds: ParameterBounds | None = None,
     vectorised: bool = False,
-    seed: Any = 0,
+    seed: Seed = 0,
 ) -> NormalApproximations:
     """The four Normal approximations to the posterior of `log_likelihood(theta, data)`.
 
@@ -123,7 +133,7 @@ def normal_approximations(
         raise InputError("The expected information needs either information= or simulate=.")
 
     def joint(theta: Any) -> Any:
-        return log_likelihood(theta, data) + log_prior(theta)
+        return np.add(log_likelihood(theta, data), log_prior(theta))
 
     method: Any = quadrature if len(likelihood.names) <= 3 else partial(mcmc, error=0.01)
     exact = method(joint, start, names=names, bounds=bounds, vectorised=vectorised, seed=rng)

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['Beta', 'Gamma']
 
-# %% ../../../nbs/api/distributions/beta_gamma.ipynb #72f0433c
+# %% ../../../nbs/api/distributions/beta_gamma.ipynb #1005a374
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import scipy
 from scipy import special
 
-from .base import NO_EVIDENCE, Distribution, Hypothesis
+from .base import NO_EVIDENCE, Distribution, Hypothesis, PerMember
 from .families import Formula
 from ...engine.base.errors import InputError, check_choice
-from ...engine.base.validation import batch_shape, check_aligned, labels_of, numbers
+from ...engine.base.validation import Numbers, batch_shape, check_aligned, labels_of, numbers
 from ...engine.conjugate.elicitation import beta_through, gamma_through, two_quantiles
 from ...engine.conjugate.statistics import event_totals, trial_totals, unused
 from ...engine.numerics.distributions import Frozen, in_pieces
@@ -26,19 +26,22 @@ from ...inference.families import gamma_log_evidence, gamma_update, poisson_log_
 from ...inference.hypotheses import beta_log_evidence
 from ...inference.priors import beta_from_mean, beta_from_moments, beta_update
 
-# %% ../../../nbs/api/distributions/beta_gamma.ipynb #fbe65f3c
+if TYPE_CHECKING:
+    from scipy.stats.distributions import rv_frozen
+
+# %% ../../../nbs/api/distributions/beta_gamma.ipynb #4b7cdb05
 class Beta(Formula):
     "A belief about a probability θ, with density proportional to θ^(a-1) (1-θ)^(b-1)."
 
     fields = ("a", "b")
-    a: Any
-    b: Any
+    a: np.ndarray
+    b: np.ndarray
 
-    def __init__(self, a: Any, b: Any) -> None:
+    def __init__(self, a: Numbers, b: Numbers) -> None:
         self._hold(labels_of(a, b), a=numbers("a", a, "positive"), b=numbers("b", b, "positive"))
 
     @classmethod
-    def from_mean(cls, mean: Any, size: Any) -> "Beta":
+    def from_mean(cls, mean: Numbers, size: Numbers) -> "Beta":
         "The Beta with this `mean`, worth as much as `size` = a + b observations."
         values = {
             "mean": numbers("mean", mean, "fraction"),
@@ -48,7 +51,7 @@ class Beta(Formula):
         return cls(1, 1)._with(beta_from_mean(**values), labels_of(mean, size))
 
     @classmethod
-    def from_moments(cls, mean: Any, sd: Any) -> "Beta":
+    def from_moments(cls, mean: Numbers, sd: Numbers) -> "Beta":
         "The Beta with this `mean` and standard deviation `sd`."
         values = {"mean": numbers("mean", mean, "fraction"), "sd": numbers("sd", sd, "positive")}
         batch_shape(**values)
@@ -70,7 +73,7 @@ class Beta(Formula):
         return cls(1, 1)._limit((0, 0), "1/(θ(1-θ))")
 
     @classmethod
-    def point(cls, value: Any) -> Hypothesis:
+    def point(cls, value: Numbers) -> Hypothesis:
         "The hypothesis that the probability is exactly `value`."
 
         def log_likelihood(p: Any, successes: Any, failures: Any) -> Any:
@@ -78,8 +81,13 @@ class Beta(Formula):
 
         return cls(1, 1)._point(value, "probability", trial_totals, log_likelihood)
 
-    def update(
-        self, data: Any = None, *, successes: Any = None, failures: Any = None, trials: Any = None
+    def update(  # type: ignore[override]
+        self,
+        data: Numbers | None = None,
+        *,
+        successes: Numbers | None = None,
+        failures: Numbers | None = None,
+        trials: Numbers | None = None,
     ) -> "Beta":
         "The posterior after `data` of 0s and 1s, or after `successes` with `failures` or `trials`."
         totals = trial_totals(data, successes=successes, failures=failures, trials=trials)
@@ -88,13 +96,21 @@ class Beta(Formula):
         self._need_data(after, "a success and a failure")
         return self._with(after, labels)
 
-    def log_evidence(self, data: Any = None, **named: Any) -> Any:
+    def log_evidence(  # type: ignore[override]
+        self,
+        data: Numbers | None = None,
+        *,
+        successes: Numbers | None = None,
+        failures: Numbers | None = None,
+        trials: Numbers | None = None,
+    ) -> PerMember:
         "The log probability of the sequence. Arguments as for `update`."
         self._need_proper(NO_EVIDENCE)
-        labels, *counts = self._paired(*trial_totals(data, **named))
+        totals = trial_totals(data, successes=successes, failures=failures, trials=trials)
+        labels, *counts = self._paired(*totals)
         return self._labelled(in_pieces(beta_log_evidence, self.a, self.b, *counts), labels)
 
-    def predictive(self, trials: Any = 1) -> Any:
+    def predictive(self, trials: Numbers = 1) -> "rv_frozen":
         "The distribution of the number of successes in the next `trials`: Beta-binomial."
         from bayesnb.api.distributions.forecasts import beta_binomial
 
@@ -107,7 +123,7 @@ class Beta(Formula):
             return scipy.stats.bernoulli(self.law.mean())
         return beta_binomial(n.astype(np.int64), self.a, self.b)
 
-    def mode(self) -> Any:
+    def mode(self) -> PerMember:
         "The value at which the density is highest. A flat or U-shaped Beta has no single mode."
         return self._labelled(beta_mode(*self.law.args))
 
@@ -128,7 +144,7 @@ class Beta(Formula):
     def _law(self) -> Frozen:
         return Frozen("beta", self.a, self.b)
 
-# %% ../../../nbs/api/distributions/beta_gamma.ipynb #97347318
+# %% ../../../nbs/api/distributions/beta_gamma.ipynb #57b405a0
 class Gamma(Formula):
     """A belief about a rate θ, with density proportional to θ^(shape-1) exp(-rate θ).
 
@@ -136,23 +152,23 @@ class Gamma(Formula):
     """
 
     fields = ("shape", "rate")
-    shape: Any
-    rate: Any
+    shape: np.ndarray
+    rate: np.ndarray
     _waits = False
 
-    def __init__(self, shape: Any, rate: Any) -> None:
+    def __init__(self, shape: Numbers, rate: Numbers) -> None:
         first, second = numbers("shape", shape, "positive"), numbers("rate", rate, "positive")
         self._hold(labels_of(shape, rate), shape=first, rate=second)
 
     @classmethod
-    def from_mean(cls, mean: Any, size: Any) -> "Gamma":
+    def from_mean(cls, mean: Numbers, size: Numbers) -> "Gamma":
         "The Gamma with this `mean`, worth as much as an exposure of `size`."
         m, n = numbers("mean", mean, "positive"), numbers("size", size, "positive")
         batch_shape(mean=m, size=n)
         return cls(1, 1)._with((m * n, n), labels_of(mean, size))
 
     @classmethod
-    def from_moments(cls, mean: Any, sd: Any) -> "Gamma":
+    def from_moments(cls, mean: Numbers, sd: Numbers) -> "Gamma":
         "The Gamma with this `mean` and standard deviation `sd`."
         m, s = numbers("mean", mean, "positive"), numbers("sd", sd, "positive")
         batch_shape(mean=m, sd=s)
@@ -164,13 +180,13 @@ class Gamma(Formula):
         return cls(*gamma_through(*two_quantiles("Gamma", quantiles, "positive")))
 
     @classmethod
-    def jeffreys(cls, data: str = "counts") -> "Gamma":
+    def jeffreys(cls, data: Literal["counts", "waiting_times"] = "counts") -> "Gamma":
         'Jeffreys\' improper prior: θ^(-1/2) if the `data` are "counts", 1/θ if "waiting_times".'
         check_choice("data", data, ["counts", "waiting_times"])
         return cls(1, 1)._limit(*(((0.5, 0), "θ^(-1/2)") if data == "counts" else ((0, 0), "1/θ")))
 
     @classmethod
-    def point(cls, value: Any) -> Hypothesis:
+    def point(cls, value: Numbers) -> Hypothesis:
         "The hypothesis that the rate is exactly `value`."
 
         def log_likelihood(rate: Any, total: Any, time: Any, counted: Any) -> Any:
@@ -180,14 +196,14 @@ class Gamma(Formula):
 
         return cls(1, 1)._point(value, "amount", event_totals, log_likelihood)
 
-    def update(
+    def update(  # type: ignore[override]
         self,
-        counts: Any = None,
+        counts: Numbers | None = None,
         *,
-        events: Any = None,
-        exposure: Any = None,
-        waiting_times: Any = None,
-        censored: Any = None,
+        events: Numbers | None = None,
+        exposure: Numbers | None = None,
+        waiting_times: Numbers | None = None,
+        censored: Numbers | None = None,
     ) -> "Gamma":
         """The posterior after Poisson `counts`, or exponential `waiting_times`.
 
@@ -202,16 +218,29 @@ class Gamma(Formula):
         self._need_data(after, "some exposure" if np.all(after[0] > 0) else "an event")
         return self._with(after, labels, _waits=waiting_times is not None)
 
-    def log_evidence(self, counts: Any = None, **named: Any) -> Any:
+    def log_evidence(  # type: ignore[override]
+        self,
+        counts: Numbers | None = None,
+        *,
+        events: Numbers | None = None,
+        exposure: Numbers | None = None,
+        waiting_times: Numbers | None = None,
+        censored: Numbers | None = None,
+    ) -> PerMember:
         "The log probability of the counts, or density of the waits. Arguments as for `update`."
         self._need_proper(NO_EVIDENCE)
-        labels, total, time, counted = self._paired(*event_totals(counts, **named))
+        totals = event_totals(
+            counts, events=events, exposure=exposure, waiting_times=waiting_times, censored=censored
+        )
+        labels, total, time, counted = self._paired(*totals)
         if counted is None:
             return self._labelled(gamma_log_evidence(self.shape, self.rate, total, time), labels)
         of_total = poisson_log_evidence(self.shape, self.rate, total, time)
         return self._labelled(of_total + log_split(total, time, *counted), labels)
 
-    def predictive(self, exposure: Any = None, kind: str | None = None) -> Any:
+    def predictive(
+        self, exposure: Numbers | None = None, kind: Literal["count", "waiting_time"] | None = None
+    ) -> "rv_frozen":
         """The distribution of the next "count" over `exposure`, or of the next "waiting_time".
 
         They are negative binomial and Lomax. The `kind` defaults to that of the latest data.
@@ -229,7 +258,7 @@ class Gamma(Formula):
         check_aligned(self.labels, exposure)
         return negative_binomial(self.shape, time / self.rate)
 
-    def mode(self) -> Any:
+    def mode(self) -> PerMember:
         "The value at which the density is highest."
         return self._labelled(np.maximum(self.law.args[0] - 1, 0) / self.rate)
 

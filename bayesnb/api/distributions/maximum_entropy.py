@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['maximum_entropy']
 
-# %% ../../../nbs/api/distributions/maximum_entropy.ipynb #c8037ee0
+# %% ../../../nbs/api/distributions/maximum_entropy.ipynb #bdb74ecd
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .beta_gamma import Gamma
-from .grid import Grid
+from .grid import DataModel, Grid
 from .normal import Normal
 from ...engine.base.errors import InputError
 from ...engine.base.validation import number, numbers
@@ -22,20 +22,22 @@ from ...engine.conjugate.statistics import needed
 from ...engine.numerics.distributions import FrozenHistogram
 from ...inference.priors import most_entropy
 
-# %% ../../../nbs/api/distributions/maximum_entropy.ipynb #92c6a72a
+# %% ../../../nbs/api/distributions/maximum_entropy.ipynb #254d6ed9
 def maximum_entropy(
     mean: float | None = None,
     sd: float | None = None,
     *,
     bounds: tuple[float, float] = (-math.inf, math.inf),
-    expectations: Sequence[tuple[Callable[[Any], Any], float]] = (),
-    **grid: Any,
-) -> Any:
+    expectations: Sequence[tuple[Callable[[np.ndarray], ArrayLike], float]] = (),
+    model: DataModel | None = None,
+    log_likelihood: Callable[..., ArrayLike] | None = None,
+    size: int | None = None,
+) -> Normal | Gamma | Grid:
     """The distribution within `bounds` that has the most entropy, given its `mean` and `sd`.
 
     `expectations` adds (function, its expectation) pairs. The result is a Normal on the whole
-    line, an exponential `Gamma` on (0, inf), and a `Grid` within finite bounds, to which further
-    keywords such as `model` and `size` are passed.
+    line, an exponential `Gamma` on (0, inf), and a `Grid` within finite bounds, to which `model`,
+    `log_likelihood` and `size` are passed.
     """
     constraints, ends = list(expectations), numbers("bounds", bounds, "number").tolist()
     if mean is not None:
@@ -44,19 +46,20 @@ def maximum_entropy(
         centre = needed("sd", "mean", mean, "finite")
         constraints.append((lambda theta: (theta - centre) ** 2, number("sd", sd, "positive") ** 2))
     if not np.isfinite(ends).all():
-        simple = mean is not None and not expectations and not grid
-        if simple and sd is not None and ends == [-math.inf, math.inf]:
+        simple = not (expectations or model or log_likelihood or size)
+        if simple and mean is not None and sd is not None and ends == [-math.inf, math.inf]:
             return Normal(mean, sd)
-        if simple and sd is None and ends == [0, math.inf]:
+        if simple and mean is not None and sd is None and ends == [0, math.inf]:
             return Gamma(1, 1 / number("mean", mean, "positive"))
         raise InputError(
             "On the whole line, give just mean and sd; on (0, inf), just mean. "
             "Anything else needs finite bounds."
         )
-    edges = cell_edges(bounds, grid.get("size"))[0]
+    edges = cell_edges(bounds, size)[0]
     theta = midpoints(edges)
     features = [numbers("Each function's value", function(theta)) for function, _ in constraints]
     targets = numbers("expectations", [target for _, target in constraints])
     log_mass = most_entropy(np.reshape(features, (-1, len(theta))), targets)
     check_fine("theta", np.exp(log_mass))
-    return Grid(bounds, log_prior=FrozenHistogram(edges, log_mass).logpdf, **grid)
+    log_prior = FrozenHistogram(edges, log_mass).logpdf
+    return Grid(bounds, model=model, log_prior=log_prior, log_likelihood=log_likelihood, size=size)

@@ -5,27 +5,37 @@
 # %% auto #0
 __all__ = ['Normal', 'StudentT', 'InverseGamma', 'NormalInverseGamma']
 
-# %% ../../../nbs/api/distributions/normal.ipynb #0f9a986e
+# %% ../../../nbs/api/distributions/normal.ipynb #386914f5
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import scipy
 from scipy import special
 
-from .base import NO_EVIDENCE, Distribution, Hypothesis
-from .families import Formula, Joint, Parametric
+from .base import NO_EVIDENCE, Distribution, Hypothesis, PerMember
+from .families import ByName, Formula, Joint, Parametric
 from ...engine.base.errors import InputError
-from ...engine.base.validation import batch_shape, check_aligned, labels_of, number, numbers
+from bayesnb.engine.base.validation import (
+    Numbers,
+    batch_shape,
+    check_aligned,
+    labels_of,
+    number,
+    numbers,
+)
 from ...engine.conjugate.elicitation import two_quantiles
 from ...engine.conjugate.statistics import measured_totals, weighted_totals
 from ...engine.numerics.distributions import Frozen
 from ...inference.estimation import normal_update
 from ...inference.families import nig_log_evidence, nig_update, normal_log_evidence
 
-# %% ../../../nbs/api/distributions/normal.ipynb #d4c3f29d
+if TYPE_CHECKING:
+    from scipy.stats.distributions import rv_frozen
+
+# %% ../../../nbs/api/distributions/normal.ipynb #8263e2d2
 class Normal(Formula):
     """A belief about a mean θ, which is Normal with this `mean` and standard deviation `sd`.
 
@@ -34,23 +44,23 @@ class Normal(Formula):
     """
 
     fields = ("loc", "sd")
-    loc: Any
-    sd: Any
+    loc: np.ndarray
+    sd: np.ndarray
     noise_sd: float | None
 
-    def __init__(self, mean: Any, sd: Any, noise_sd: float = 1.0) -> None:
+    def __init__(self, mean: Numbers, sd: Numbers, noise_sd: float = 1.0) -> None:
         self._hold(labels_of(mean, sd), loc=numbers("mean", mean), sd=numbers("sd", sd, "positive"))
         vars(self).update(noise_sd=number("noise_sd", noise_sd, "positive"))
 
     @classmethod
-    def from_mean(cls, mean: Any, size: Any, noise_sd: float = 1.0) -> "Normal":
+    def from_mean(cls, mean: Numbers, size: Numbers, noise_sd: float = 1.0) -> "Normal":
         "The Normal with this `mean`, worth as much as `size` observations with `noise_sd`."
         sd = number("noise_sd", noise_sd, "positive") / np.sqrt(numbers("size", size, "positive"))
         prior = cls(mean, sd, noise_sd)
         return prior._with(prior.parameters, labels_of(mean, size))
 
     @classmethod
-    def from_moments(cls, mean: Any, sd: Any) -> "Normal":
+    def from_moments(cls, mean: Numbers, sd: Numbers) -> "Normal":
         "The Normal with this `mean` and standard deviation `sd`."
         return cls(mean, sd)
 
@@ -67,15 +77,20 @@ class Normal(Formula):
         return cls(0, 1)._limit((0, math.inf), "that is flat on the whole line")
 
     @classmethod
-    def point(cls, value: Any, noise_sd: float | None = None) -> Hypothesis:
+    def point(cls, value: Numbers, noise_sd: float | None = None) -> Hypothesis:
         "The hypothesis that the mean is exactly `value`. Give `noise_sd` here or with the data."
         model = cls(0, 1)._with((np.float64(0), np.float64(1)), None, noise_sd=noise_sd)
         return model._point(
             value, "finite", model._totals, lambda mu, y, tau, c: c() - tau * (y - mu) ** 2 / 2
         )
 
-    def update(
-        self, data: Any = None, noise_sd: Any = None, *, sample_mean: Any = None, n: Any = None
+    def update(  # type: ignore[override]
+        self,
+        data: Numbers | None = None,
+        noise_sd: Numbers | None = None,
+        *,
+        sample_mean: Numbers | None = None,
+        n: Numbers | None = None,
     ) -> "Normal":
         """The posterior after `data`, or after `n` observations with this `sample_mean`.
 
@@ -89,21 +104,29 @@ class Normal(Formula):
         common = noises[0] if len(noises) == 1 else None
         return self._with((mean, total**-0.5), labels, noise_sd=common)
 
-    def log_evidence(self, data: Any = None, noise_sd: Any = None, **named: Any) -> Any:
+    def log_evidence(  # type: ignore[override]
+        self,
+        data: Numbers | None = None,
+        noise_sd: Numbers | None = None,
+        *,
+        sample_mean: Numbers | None = None,
+        n: Numbers | None = None,
+    ) -> PerMember:
         "The log density of the data, or of the `sample_mean` alone. Arguments as for `update`."
         self._need_proper(NO_EVIDENCE)
-        labels, centre, precision, constant = self._totals(data, noise_sd, **named)
+        totals = self._totals(data, noise_sd, sample_mean=sample_mean, n=n)
+        labels, centre, precision, constant = totals
         log_evidence = constant() + normal_log_evidence(self.loc, self.sd**-2, centre, precision)
         return self._labelled(log_evidence, labels)
 
-    def predictive(self, noise_sd: Any = None) -> Any:
+    def predictive(self, noise_sd: Numbers | None = None) -> "rv_frozen":
         "The Normal distribution of the next observation, made with `noise_sd`."
         self._need_proper()
         noise = numbers("noise_sd", self._noise(noise_sd), "positive")
         check_aligned(self.labels, noise_sd)
         return scipy.stats.norm(self.loc, np.hypot(self.sd, noise))
 
-    def mode(self) -> Any:
+    def mode(self) -> PerMember:
         "The value at which the density is highest, which is the mean."
         return self.mean()
 
@@ -118,16 +141,18 @@ class Normal(Formula):
     def _totals(self, data: Any = None, noise_sd: Any = None, **named: Any) -> tuple[Any, ...]:
         return self._paired(*weighted_totals(data, self._noise(noise_sd), **named))
 
-# %% ../../../nbs/api/distributions/normal.ipynb #abd51f55
+# %% ../../../nbs/api/distributions/normal.ipynb #66f5f0d7
 class StudentT(Formula):
     "The marginal distribution of a Normal mean: t with `df`, `loc` and `scale`."
 
     fields = ("df", "loc", "scale")
 
-    def __init__(self, df: Any, loc: Any, scale: Any, labels: pd.Index | None = None) -> None:
+    def __init__(
+        self, df: Numbers, loc: Numbers, scale: Numbers, labels: pd.Index | None = None
+    ) -> None:
         self._hold(labels, df=df, loc=loc, scale=scale)
 
-    def mode(self) -> Any:
+    def mode(self) -> PerMember:
         "The value at which the density is highest."
         return self._labelled(self.parameters[1])
 
@@ -147,18 +172,18 @@ class InverseGamma(Formula):
 
     fields = ("shape", "scale")
 
-    def __init__(self, shape: Any, scale: Any, labels: pd.Index | None = None) -> None:
+    def __init__(self, shape: Numbers, scale: Numbers, labels: pd.Index | None = None) -> None:
         self._hold(labels, shape=shape, scale=scale)
 
-    def mode(self) -> Any:
+    def mode(self) -> PerMember:
         "The value at which the density is highest."
         return self._labelled(self.parameters[1] / (self.parameters[0] + 1))
 
     def _law(self) -> Frozen:
         return Frozen("invgamma", self.parameters[0], 0, self.parameters[1])
 
-# %% ../../../nbs/api/distributions/normal.ipynb #579b31b8
-class NormalInverseGamma(Parametric, Joint):
+# %% ../../../nbs/api/distributions/normal.ipynb #a60048a0
+class NormalInverseGamma(Parametric[ByName], Joint[ByName]):
     """A belief about the mean "mu" and the "variance" of Normal data.
 
     The variance is inverse Gamma with `shape` and `scale`. Given it, mu is Normal about `mean`
@@ -167,18 +192,18 @@ class NormalInverseGamma(Parametric, Joint):
 
     fields = ("loc", "size", "shape", "scale")
     names = ("mu", "variance")
-    loc: Any
-    size: Any
-    shape: Any
-    scale: Any
+    loc: np.ndarray
+    size: np.ndarray
+    shape: np.ndarray
+    scale: np.ndarray
 
-    def __init__(self, mean: Any, size: Any, shape: Any, scale: Any) -> None:
+    def __init__(self, mean: Numbers, size: Numbers, shape: Numbers, scale: Numbers) -> None:
         given = {"size": size, "shape": shape, "scale": scale}
         values = {name: numbers(name, value, "positive") for name, value in given.items()}
         self._hold(labels_of(mean, size, shape, scale), loc=numbers("mean", mean), **values)
 
     @classmethod
-    def from_mean(cls, mean: Any, size: Any, sd: Any) -> "NormalInverseGamma":
+    def from_mean(cls, mean: Numbers, size: Numbers, sd: Numbers) -> "NormalInverseGamma":
         "The prior worth `size` observations with this `mean` and standard deviation `sd`."
         n, spread = numbers("size", size, "positive"), numbers("sd", sd, "positive")
         batch_shape(size=n, sd=spread)
@@ -190,8 +215,13 @@ class NormalInverseGamma(Parametric, Joint):
         "The improper prior 1/variance: Jeffreys' rule for each parameter, taken as independent."
         return cls(0, 1, 1, 1)._limit((0, 0, -0.5, 0), "1/variance")
 
-    def update(
-        self, data: Any = None, *, sample_mean: Any = None, sample_sd: Any = None, n: Any = None
+    def update(  # type: ignore[override]
+        self,
+        data: Numbers | None = None,
+        *,
+        sample_mean: Numbers | None = None,
+        sample_sd: Numbers | None = None,
+        n: Numbers | None = None,
     ) -> "NormalInverseGamma":
         "The posterior after `data`, or `n` values with `sample_mean` and `sample_sd` (over n - 1)."
         totals = measured_totals(data, sample_mean=sample_mean, sample_sd=sample_sd, n=n)
@@ -199,19 +229,27 @@ class NormalInverseGamma(Parametric, Joint):
         self._need_data(statistics[2:], "two different values")
         return self._with(nig_update(self.parameters, *statistics), labels)
 
-    def log_evidence(self, data: Any = None, **named: Any) -> Any:
+    def log_evidence(  # type: ignore[override]
+        self,
+        data: Numbers | None = None,
+        *,
+        sample_mean: Numbers | None = None,
+        sample_sd: Numbers | None = None,
+        n: Numbers | None = None,
+    ) -> PerMember:
         "The log density of the sequence. Arguments as for `update`."
         self._need_proper(NO_EVIDENCE)
-        labels, *statistics = self._paired(*measured_totals(data, **named))
+        totals = measured_totals(data, sample_mean=sample_mean, sample_sd=sample_sd, n=n)
+        labels, *statistics = self._paired(*totals)
         return self._labelled(nig_log_evidence(self.parameters, *statistics), labels)
 
-    def predictive(self) -> Any:
+    def predictive(self) -> "rv_frozen":
         "The Student t distribution of the next observation."
         self._need_proper()
         variance = self.scale / self.shape * (1 + 1 / self.size)
         return scipy.stats.t(2 * self.shape, self.loc, np.sqrt(variance))
 
-    def mode(self) -> Any:
+    def mode(self) -> ByName:
         "The mu and the variance at which the joint density is highest."
         self._need_proper()
         return self._by_name([self.loc, self.scale / (self.shape + 1.5)])

@@ -94,7 +94,7 @@ def maximise(f: LogDensity, start: np.ndarray, what: str = "density") -> Mode:
         if mode.found and min(f(beyond)) < mode.log_density - 1e-3:
             return mode
     raise InputError(
-        f"The {what} has no smooth peak uphill of the start: it is flat, rises without end, or is "
+        f"The {what} has no smooth mode uphill of the start: it is flat, rises without end, or is "
         "highest at the edge of its range. Give it a proper prior or bounds, or use MCMC."
     )
 

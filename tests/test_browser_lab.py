@@ -73,12 +73,12 @@ def run_all(page, address):
 
 
 def test_a_slider_moves_its_figure_in_jupyterlab(page, lab):
-    run_all(page, lab.format("4_networks/01_graphs.ipynb"))
+    run_all(page, lab.format("1_paradigm/01_bayes_theorem.ipynb"))
     image = page.locator(".widget-vbox img").first
     expect(image).to_be_attached()
     image.scroll_into_view_if_needed()
     before, address = image.screenshot(), image.get_attribute("src")
-    page.locator(".noUi-handle").first.press("ArrowLeft")
+    page.locator(".noUi-handle").first.press("ArrowRight")
     expect(image).not_to_have_attribute("src", address)
     assert image.screenshot() != before
 

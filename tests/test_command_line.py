@@ -1,5 +1,6 @@
 """The commands, as a user runs them."""
 
+import inspect
 import json
 import os
 import re
@@ -7,13 +8,16 @@ import signal
 import subprocess
 import sys
 import time
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayesnb as bn
-from bayesnb.api.app.cli import main
+from bayesnb.api.app.cli import main, parser
+from bayesnb.api.networks.options import Method, Missing, Score
+from bayesnb.engine.io.options import READ_OPTIONS
 
 COMMAND = [
     sys.executable,
@@ -61,6 +65,54 @@ def test_options_reach_the_search(run):
     assert bn.load("m.json").dag.parents("Sex") == ("Vote",)
 
 
+def test_every_option_and_choice_of_learn_has_a_flag():
+    options = {*inspect.signature(bn.learn).parameters, *READ_OPTIONS} - {"data", "reading"}
+    objects = {"start", "belief", "states"}
+    assert options - set(vars(parser().parse_args(["learn"]))) == objects
+    for name, choices in {"method": Method, "score": Score, "missing": Missing}.items():
+        for choice in get_args(choices):
+            assert vars(parser().parse_args(["learn", f"--{name}", choice]))[name] == choice
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--method pc --alpha 1e-9", {"method": "pc", "alpha": 1e-9}),
+        ("--score bic --graph-prior 1e-9", {"score": "bic", "graph_prior": 1e-9}),
+        ("--columns Vote Sex --stream", {"columns": ["Vote", "Sex"]}),
+        ("--nodes Vote=logistic Sex=table", {"nodes": {"Vote": "logistic", "Sex": "table"}}),
+        ("--nodes conjugate", {"nodes": "conjugate"}),
+    ],
+)
+def test_a_flag_does_what_its_option_does(run, flags, options):
+    run("learn", "votes.csv", *flags.split(), "--no-check", "-o", "m.json")
+    saved = bn.load("m.json").to_plain()
+    assert saved == bn.learn("votes.csv", **options).to_plain() != bn.learn("votes.csv").to_plain()
+
+
+def test_a_saved_network_is_a_prior(run):
+    (prior := bn.learn("votes.csv")).save("prior.json")
+    run("learn", "votes.csv", "--prior", "prior.json", "--precision", 50, "-o", "m.json")
+    expected = bn.learn("votes.csv", prior=prior, precision=50)
+    assert np.allclose(bn.load("m.json").counts("Vote"), expected.counts("Vote"))
+
+
+def test_an_experiment_orients_an_arc(run, tmp_path):
+    rows = "up,on,,50\ndown,off,,50\nup,on,lamp,9\ndown,on,lamp,9\n"
+    (tmp_path / "lamps.csv").write_text(f"switch,lamp,set,n\n{rows}")
+    assert "switch -> lamp" in run("learn", "lamps.csv", "--weights", "n", "--interventions", "set")
+
+
+def test_dates_are_read_as_the_flag_says(run, tmp_path):
+    rows = "".join(f"{day:02}/01/2024,{'ab'[day % 2]}\n" for day in range(1, 13))
+    (tmp_path / "days.csv").write_text(f"day,x\n{rows}")
+    message = run("learn", "days.csv", "--time", "day", status=1)
+    assert "--dayfirst" in message and "=" not in message
+    for flag, unit in {"--dayfirst": "days", "--no-dayfirst": "months"}.items():
+        run("learn", "days.csv", "--time", "day", flag, "-o", "m.json")
+        assert f'"{unit}"' in (tmp_path / "m.json").read_text()
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -69,7 +121,15 @@ def test_options_reach_the_search(run):
         ("learn votes.csv -o absent/model.bif", "absent"),
         ("learn votes.csv --report votes.csv", "different files"),
         ("learn votes.csv --weights n", "'n'"),
-        ("learn votes.csv --precision 0", "precision"),
+        ("learn votes.csv --precision 0", "--precision must"),
+        ("learn votes.csv --alpha 0.1", "--alpha is the level of the tests of --method pc"),
+        ("learn votes.csv --method pc --patience 2", "--method pc"),
+        ("learn votes.csv --columns Vote Age", "'Age'"),
+        ("learn votes.csv --nodes Vote=linear Sex", "pairs"),
+        ("learn votes.csv --nodes Vote=lineal", "'lineal'"),
+        ("learn votes.csv --graph-prior dense", "--graph-prior"),
+        ("learn votes.csv --prior votes.csv", "suffix"),
+        ("learn votes.csv --subject Sex", "--time"),
         ("learn -o penguins.bif", ".json"),
         ("query votes.csv Vote", "suffix"),
         ("query m.json Party", "'Party'"),

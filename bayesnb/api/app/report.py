@@ -56,7 +56,7 @@ def answer(net: Any, target: Label, given: dict[Label, Any], level: float = 0.95
     lines.append("  {} of new cases: {} to {}".format(share, *readable(belief.interval(level), 5)))
     return "\n".join(lines)
 
-# %% ../../../nbs/api/app/report.ipynb #51f5edbe
+# %% ../../../nbs/api/app/report.ipynb #08fe51bf
 def _link_probabilities(chances: pd.DataFrame, arcs: Iterable[Arc]) -> dict[Arc, float]:
     "For each of `arcs`, the probability that its ends are joined, either way round."
     joined, place = (chances + chances.T).to_numpy(float).clip(max=1), chances.index.get_loc
@@ -126,19 +126,21 @@ class Findings:
         value = belief.idxmax() if isinstance(belief, pd.Series) else float(f"{belief.mean():.3g}")
         return answer(self.net, child, {parent: value})
 
+    def graph_text(self) -> str:
+        "The variables and the arcs, for a terminal."
+        arcs, variables = self.arcs(), self.net.summary().drop(columns="parents")
+        if arcs.size:
+            listed = terminal(arcs, formatters=["{:.2f}".format])
+        else:
+            listed = printable("\n".join(f"  {arc}" for arc in arcs.index))
+        return (
+            f"Variables\n{terminal(variables, max_rows=MAX_REPORT_ROWS)}\n\n"
+            f"Arcs: {self.legend}\n{listed or '  none: the variables look independent'}"
+        )
+
     def text(self) -> str:
         "The report for a terminal."
-        arcs, variables = self.arcs(), self.net.summary().drop(columns="parents")
-        listed = (
-            terminal(arcs, formatters=["{:.2f}".format])
-            if arcs.size
-            else printable("\n".join(f"  {a}" for a in arcs.index))
-        )
-        parts = [
-            printable("\n".join(self.what_was_read())),
-            f"Variables\n{terminal(variables, max_rows=MAX_REPORT_ROWS)}",
-            f"Arcs: {self.legend}\n{listed or '  none: the variables look independent'}",
-        ]
+        parts = [printable("\n".join(self.what_was_read())), self.graph_text()]
         if self.check is not None:
             text, table = self.forecasts()
             parts.append(f"{printable(text)}\n{terminal(table)}")

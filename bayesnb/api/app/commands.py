@@ -90,7 +90,7 @@ def _learn_series(args: argparse.Namespace, options: "Options") -> None:
 def _learn_table(args: argparse.Namespace, options: "Options") -> None:
     from bayesnb.api.app import datasets, report
     from bayesnb.api.networks import files
-    from bayesnb.api.networks.checking import cross_validated
+    from bayesnb.api.networks.checking import held_out_check
     from bayesnb.api.networks.models import read_problem
 
     problem = read_problem(args.file or datasets.load("penguins"), options)
@@ -104,7 +104,7 @@ def _learn_table(args: argparse.Namespace, options: "Options") -> None:
     chances, check = problem.arc_probabilities(net.dag) if wanted else None, None
     if not args.no_check and problem.source.total >= 50 and not problem.experiments:
         with warnings.catch_warnings(action="ignore"), suppress(LimitError):  # said once already
-            check = cross_validated(problem, folds=5, used=1, most=500)
+            check = held_out_check(problem, folds=5, used=1, most=500)
     findings = report.Findings(name, problem.source, net, chances, check)
     if args.report:
         write_whole(args.report, report.web_page(findings).encode())

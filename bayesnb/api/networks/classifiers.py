@@ -90,10 +90,10 @@ def _weights(sample_weight: Any, rows: int) -> np.ndarray:
     return np.broadcast_to(weights, rows)
 
 # %% ../../../nbs/api/networks/classifiers.ipynb #80d495ba
-def _unused(name: Label, columns: list[Label]) -> Label:
+def _class_name(name: Label, columns: list[Label]) -> Label:
     "A name for the class that none of `columns` has."
     name = "class" if name is None else name
-    return _unused(f"{name}_", columns) if name in columns else name
+    return _class_name(f"{name}_", columns) if name in columns else name
 
 
 def _with_class(rows: Any, name: Label, classes: np.ndarray, codes: np.ndarray) -> Dataset:
@@ -106,7 +106,7 @@ def _with_class(rows: Any, name: Label, classes: np.ndarray, codes: np.ndarray) 
     )
 
 
-def _matched(model: BaseEstimator, X: pd.DataFrame, columns: list[Label]) -> pd.DataFrame:
+def _match_columns(model: BaseEstimator, X: pd.DataFrame, columns: list[Label]) -> pd.DataFrame:
     "`X` with the `columns` of the fit: matched by name if it has them all, or else by position."
     if (found := names_of(X.columns)) == columns:
         return X
@@ -141,7 +141,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         if weights is not None:
             counted = weights > 0
             features, codes, weights = features[counted], codes[counted], weights[counted]
-        self.target_ = _unused(getattr(y, "name", None), self._columns)
+        self.target_ = _class_name(getattr(y, "name", None), self._columns)
         discrete = [name for name in as_list(self.discrete) if name != self.target_]
         rows = as_source(features, discrete=discrete, continuous=self.continuous)
         source = replace(_with_class(rows, self.target_, self.classes_, codes), weights=weights)
@@ -151,7 +151,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def _features(self, X: Features) -> pd.DataFrame:
         if not hasattr(self, "network_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
-        return _matched(self, _as_table(X, self.network_.variables), self._columns)
+        return _match_columns(self, _as_table(X, self.network_.variables), self._columns)
 
     def predict_proba(self, X: Features) -> np.ndarray:
         "The probability of each of `classes_`, for each row of `X`."

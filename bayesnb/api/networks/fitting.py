@@ -55,7 +55,7 @@ OPTIONS = {
 }
 
 
-def _checked(missing: str, options: Mapping[str, Any]) -> dict[str, Any]:
+def _method_options(missing: str, options: Mapping[str, Any]) -> dict[str, Any]:
     "The `options` that are set, if they belong to the method `missing` and make sense."
     check_choice("missing", missing, METHODS)
     checked = {name: value for name, value in options.items() if value is not None}
@@ -101,7 +101,9 @@ def beliefs(posterior: DirichletTables, belief: Mapping[Any, Any]) -> tuple[np.n
     return tuple(found)
 
 # %% ../../../nbs/api/networks/fitting.ipynb #29e32953
-def _collapsed(after: DirichletTables, belief: Mapping[Any, Any] | None = None) -> DirichletTables:
+def _bound_and_collapse(
+    after: DirichletTables, belief: Mapping[Any, Any] | None = None
+) -> DirichletTables:
     "Bound and Collapse, from the tallies of all the cases so far."
     if after.hidden:
         raise InputError(
@@ -151,7 +153,7 @@ def _estimate(
     return mean, sets, report
 
 # %% ../../../nbs/api/networks/fitting.ipynb #27f482d0
-def _paired(old: np.ndarray | None, counts: np.ndarray, new: np.ndarray) -> np.ndarray:
+def _add_completions(old: np.ndarray | None, counts: np.ndarray, new: np.ndarray) -> np.ndarray:
     "Sums of an old set of completed counts and a new one, to three decimals if they are large."
     old = counts[None] if old is None else old
     each = np.arange(max(len(old), len(new)))
@@ -159,7 +161,7 @@ def _paired(old: np.ndarray | None, counts: np.ndarray, new: np.ndarray) -> np.n
     return np.where(sums > 10, sums.round(3), sums)
 
 
-def _with_gaps(
+def _update_incomplete(
     before: DirichletTables,
     after: DirichletTables,
     source: Source,
@@ -176,11 +178,11 @@ def _with_gaps(
     mean, sets, report = _estimate(prior, cases, missing, start, rng, options)
     precision = layout.totals(alpha + old + cases.expected(mean, rng, barren=True)[0])
     counts = layout.split(counts_for(mean, precision, alpha))
-    sets = _paired(before.completions, old, sets)
+    sets = _add_completions(before.completions, old, sets)
     return replace(after, counts=counts, completions=sets, report=report)
 
 # %% ../../../nbs/api/networks/fitting.ipynb #5da49db2
-def _set(fixed: Mapping[int, int], part: Dataset) -> Dataset:
+def _set_states(fixed: Mapping[int, int], part: Dataset) -> Dataset:
     columns = list(part.columns)
     for i, state in fixed.items():
         if ((columns[i] != GAP) & (columns[i] != state)).any():
@@ -192,14 +194,14 @@ def _set(fixed: Mapping[int, int], part: Dataset) -> Dataset:
     return replace(part, columns=tuple(columns))
 
 
-def _as_set(posterior: DirichletTables, source: Source) -> Source:
+def _with_set_states(posterior: DirichletTables, source: Source) -> Source:
     "`source`, in which each variable that `posterior` sets has its state in every row."
     fixed = {i: int(state) for i, state in posterior.fixed if not isinstance(state, tuple)}
     if any(source.gaps[i] for i, _ in posterior.fixed if i not in fixed):
         raise InputError("A variable that `do` randomised has gaps. Update first, then intervene.")
     gaps = source.gaps.copy()
     gaps[list(fixed)] = 0
-    return mapped(source, partial(_set, fixed), gaps=gaps)
+    return mapped(source, partial(_set_states, fixed), gaps=gaps)
 
 # %% ../../../nbs/api/networks/fitting.ipynb #aec67387
 def update_tables(
@@ -214,9 +216,9 @@ def update_tables(
     missing = missing or (
         posterior.report.method if posterior.report else "bc" if posterior.beliefs else "em"
     )
-    options, rng = _checked(missing, options), generator(seed)
+    options, rng = _method_options(missing, options), generator(seed)
     before = widened(posterior, source.variables)
-    source = _as_set(before, source) if before.fixed and source.gaps.any() else source
+    source = _with_set_states(before, source) if before.fixed and source.gaps.any() else source
     if not (source.gaps.any() or before.tallies):
         stated = beliefs(before, options["belief"]) if "belief" in options else before.beliefs
         return replace(observe(before, source), beliefs=stated)
@@ -224,8 +226,8 @@ def update_tables(
     old = before.tallies or [complete_tally(counts) for counts in before.counts]
     after = replace(before, tallies=tuple(added(old, new)), cases=before.cases + source.total)
     if missing == "bc":
-        return _collapsed(after, **options)
-    return _with_gaps(before, after, source, missing, rng, options)
+        return _bound_and_collapse(after, **options)
+    return _update_incomplete(before, after, source, missing, rng, options)
 
 
 def fit_tables(
@@ -246,12 +248,14 @@ def fit_tables(
 # %% ../../../nbs/api/networks/fitting.ipynb #dba59b23
 def check_fit(source: Source, missing: str, options: Mapping[str, Any]) -> None:
     "Refuse `options` that `fit_tables` would, and an exact mixture too large for any graph."
-    _checked(missing, options)
+    _method_options(missing, options)
     if missing == "exact" and source.gaps.any():
         listable(arranged(Graph(nodes=source.variables.names), source))
 
 # %% ../../../nbs/api/networks/fitting.ipynb #1b2e0c09
-def _padded(variables: Variables, places: Sequence[int | None], part: Dataset) -> Dataset:
+def _add_latent_columns(
+    variables: Variables, places: Sequence[int | None], part: Dataset
+) -> Dataset:
     gaps = np.full(len(part), GAP, np.int16)
     return Dataset(
         variables, tuple(gaps if i is None else part.columns[i] for i in places), part.weights
@@ -279,4 +283,6 @@ def with_latent(source: Source, latent: Mapping[Label, Any], order: Sequence[Lab
     states = [_latent_states(x, latent[x]) if i is None else old.states[i] for x, i in pairs]
     variables = Variables(tuple(order), tuple(states), old.ordered)
     gaps = np.array([source.total if i is None else source.gaps[i] for i in places])
-    return mapped(source, partial(_padded, variables, places), variables=variables, gaps=gaps)
+    return mapped(
+        source, partial(_add_latent_columns, variables, places), variables=variables, gaps=gaps
+    )

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['antithetic_normals', 'independence_sampler', 'spacing']
 
-# %% ../../../nbs/api/approximate/independence.ipynb #29f640d0
+# %% ../../../nbs/api/approximate/independence.ipynb #dc2b5c3e
 from collections.abc import Callable
 
 import numpy as np
 
-from ...engine.base.parallel import progress
+from ...engine.base.parallel import blocks, progress
 from ...engine.montecarlo.log_density import LogDensity
 from ...engine.montecarlo.proposals import Proposal
 from ...regression.quadrature import Weighted
@@ -32,7 +32,7 @@ def antithetic_normals(rng: np.random.Generator, pairs: tuple[int, ...], k: int)
     normals[..., 1, :] = 0.8 * normals[..., 1, :] - 0.6 * normals[..., 0, :]
     return normals
 
-# %% ../../../nbs/api/approximate/independence.ipynb #5b792810
+# %% ../../../nbs/api/approximate/independence.ipynb #ea3eb89d
 def independence_sampler(
     log_density: LogDensity,
     proposal: Proposal,
@@ -65,9 +65,8 @@ def independence_sampler(
         return kept.reshape(chains, -1, k)
 
     def advance(draws: int, thin: int) -> np.ndarray:
-        pairs, most = (draws + 1) // 2, max(2**18 // (chains * thin * (k + 8)), 1)
-        starts = progress(range(0, pairs, most), "Sampling")
-        return np.hstack([batch(min(most, pairs - done), thin) for done in starts])[:, :draws]
+        parts = progress(blocks((draws + 1) // 2, 2**18, chains * thin * (k + 8)), "Sampling")
+        return np.hstack([batch(at.stop - at.start, thin) for at in parts])[:, :draws]
 
     return advance, log_weights
 

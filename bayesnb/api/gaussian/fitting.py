@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['available', 'as_sample', 'network_priors', 'default_priors', 'before_data', 'with_precision', 'with_states']
 
-# %% ../../../nbs/api/gaussian/fitting.ipynb #b83b51d8
+# %% ../../../nbs/api/gaussian/fitting.ipynb #e724360c
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.base.errors import InputError, check_positive
+from ...engine.base.parallel import blocks
 from bayesnb.engine.clg.priors import (
     check_prior,
     check_wishart_precision,
@@ -93,7 +94,7 @@ def default_priors(
     np.copyto(priors.T[:, -1, -1], borrowed(left) / 2 * share * scale[:, -1] ** 2, where=borrowing)
     return Moments(np.asarray(priors.alpha_mu), priors.nu, priors.T)
 
-# %% ../../../nbs/api/gaussian/fitting.ipynb #a34c1343
+# %% ../../../nbs/api/gaussian/fitting.ipynb #ad2e5bda
 def _units(source: Source, seen: CLGStatistics) -> np.ndarray:
     "The centre and the scale of each variable. Without gaps, the statistics `seen` hold them."
     variables, found = source.variables, np.ones((2, len(source.variables)))
@@ -126,7 +127,7 @@ def _network_prior(
     counts = estimation.before_data(*discrete_part(variables, graph), precision, tables).prior
     priors: dict[int, Any] = dict(zip(np.flatnonzero(variables.sizes), counts, strict=True))
     step = 1 if network.discrete else 100  # each further node may add branches to the query
-    for some in (real[first : first + step] for first in range(0, len(real), step)):
+    for some in (real[at] for at in blocks(len(real), step)):
         found = network_priors(network, variables, [kin[i] for i in some], precision, excess)
         priors |= zip(some, found, strict=True)
     return Arrangement(kin).of(priors)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_RESOLVED_CELLS', 'Plan']
 
-# %% ../../../nbs/api/networks/plans.ipynb #bf879e56
+# %% ../../../nbs/api/networks/plans.ipynb #1dd0c83a
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +20,7 @@ from .discrete import DiscreteNetwork
 from .sensitivity import VariedParameters, probabilities_of, ranked
 from .uncertainty import Uncertainty, updated_means
 from ...engine.base.errors import InputError, check_count, check_level, check_limit, listing
-from ...engine.base.parallel import progress
+from ...engine.base.parallel import blocks, progress
 from ...engine.base.random import Seed, generator
 from ...engine.data.dataset import GAP
 from ...engine.data.variables import Label
@@ -34,7 +34,7 @@ from ...engine.nodes.diagram import Diagram, decision_order
 
 MAX_RESOLVED_CELLS = 2**33
 
-# %% ../../../nbs/api/networks/plans.ipynb #8f3b99a5
+# %% ../../../nbs/api/networks/plans.ipynb #9b18b31d
 class Plan:
     """The best way to take the decisions of a `DecisionNetwork`, and its `expected_utility`.
 
@@ -209,8 +209,8 @@ class Plan:
             MAX_RESOLVED_CELLS,
             "Use fewer draws or cases, or a smaller diagram.",
         )
-        size = min(max(2**21 // cells, 1), 250)
-        return progress([min(size, count - first) for first in range(0, count, size)], "Solving")
+        parts = blocks(count, min(2**21 // cells, 250))
+        return progress([at.stop - at.start for at in parts], "Solving")
 
     def _open(self, decision: Label) -> int:
         if (d := self._diagram.variables.index(decision)) not in self._options:

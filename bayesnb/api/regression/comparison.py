@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['named_fits', 'evidence_table', 'loo_table', 'compared', 'Comparison']
 
-# %% ../../../nbs/api/regression/comparison.ipynb #949bbd2a
+# %% ../../../nbs/api/regression/comparison.ipynb #beb2bfb0
 import html
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from .glm_fit import GLM
 from .linear import LinearFit
 from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, check_level
-from ...engine.base.parallel import progress
+from ...engine.base.parallel import blocks, progress
 from ...engine.base.random import stream_key
 from ...engine.base.validation import log_shares
 from ...engine.linear_models.rows import prediction_frame, to_predict
@@ -147,7 +147,7 @@ def _check_scales(fits: list[Fit], kind: str) -> None:
     if kind == "mean" and shares or kind == "link" and len({each.link for each in families}) > 1:
         raise InputError(f"These fits give the {kind} on different scales. Use kind='observation'.")
 
-# %% ../../../nbs/api/regression/comparison.ipynb #4f010941
+# %% ../../../nbs/api/regression/comparison.ipynb #bb922458
 def _mixed_by_draws(
     fits: list[Fit], weights: np.ndarray, kind: str, level: float, seed: int, trials: int | None,
     part: pd.DataFrame,
@@ -177,8 +177,8 @@ def _mixed(
         mix, size = partial(_mixed_by_draws, fits, weights, kind, level, seed, trials), 256
     if len(frame) <= size:
         return mix(frame)
-    starts = progress(range(0, len(frame), size), "Predicting")
-    return pd.concat([mix(frame.iloc[start : start + size]) for start in starts])
+    parts = progress(blocks(len(frame), size), "Predicting")
+    return pd.concat([mix(frame.iloc[at]) for at in parts])
 
 # %% ../../../nbs/api/regression/comparison.ipynb #ffd8bb46
 @dataclass(frozen=True, eq=False, repr=False)

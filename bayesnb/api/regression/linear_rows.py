@@ -6,7 +6,7 @@
 __all__ = ['statistics', 'restricted', 'predicted', 'distributions', 'parameter_draws', 'joint_draws', 'Checks', 'row_checks',
            'check_fitted']
 
-# %% ../../../nbs/api/regression/linear_rows.ipynb #3d74a0f1
+# %% ../../../nbs/api/regression/linear_rows.ipynb #3f921a5e
 import operator
 from collections import Counter
 from functools import partial
@@ -18,7 +18,7 @@ from scipy.linalg import rq
 
 from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, listing
-from ...engine.base.parallel import parallel_map
+from ...engine.base.parallel import blocks, parallel_map
 from ...engine.base.random import generator, stream_key
 from ...engine.data.partitions import Parts
 from ...engine.formula.levels import Columns
@@ -115,19 +115,18 @@ def distributions(
     location, scale = by_row(design, values, shape, 2)
     return StudentTArray(location, scale, belief.df)
 
-# %% ../../../nbs/api/regression/linear_rows.ipynb #800f1187
+# %% ../../../nbs/api/regression/linear_rows.ipynb #9476caad
 @single_threaded_blas()
 def parameter_draws(belief: NormalInverseGammaQR, n: int, rng: np.random.Generator) -> np.ndarray:
     "`n` rows of the coefficients and σ, drawn in threads, each block from a stream of its own."
     found = np.empty((n, len(belief.upper)), order="F")
-    size = max(2**17 // len(belief.upper), 1000)
-    starts = range(0, n, size)
+    parts = blocks(n, max(2**17 // len(belief.upper), 1000))
 
-    def fill(piece: tuple[int, np.random.Generator]) -> None:
-        block = found[piece[0] : piece[0] + size]
+    def fill(piece: tuple[slice, np.random.Generator]) -> None:
+        block = found[piece[0]]
         block[:, :-1], block[:, -1] = draw(belief, len(block), piece[1])
 
-    parallel_map(fill, [(start, generator(stream_key(rng)) if start else rng) for start in starts])
+    parallel_map(fill, [(at, generator(stream_key(rng)) if at.start else rng) for at in parts])
     return found
 
 

@@ -6,7 +6,7 @@
 __all__ = ['EXACT_UP_TO', 'MAX_LISTED', 'log_model_prior', 'kept_terms', 'check_selectable', 'centring', 'weigh_subsets',
            'ModelAverage']
 
-# %% ../../../nbs/api/regression/selection.ipynb #a9dd4aec
+# %% ../../../nbs/api/regression/selection.ipynb #0e4213f5
 import html
 import numbers
 import re
@@ -30,7 +30,7 @@ from bayesnb.engine.base.errors import (
     listing,
     notice,
 )
-from ...engine.base.parallel import parallel_map
+from ...engine.base.parallel import blocks, parallel_map
 from ...engine.data.partitions import Parts
 from ...engine.formula.codings import ColumnBlock, Part, products_of
 from ...engine.formula.model_matrix import ModelMatrix, ModelMatrixSpec, change_of_coding
@@ -190,7 +190,7 @@ def _signs(average: "ModelAverage", models: np.ndarray, terms: pd.Index) -> np.n
     signs = [np.sign(own[:, 0]) if own.shape[1] == 1 else 2 * own.any(axis=1) for own in blocks]
     return np.array(signs).T
 
-# %% ../../../nbs/api/regression/selection.ipynb #c048f123
+# %% ../../../nbs/api/regression/selection.ipynb #4d530d9b
 @single_threaded_blas()
 def _averaged(
     problem: Candidates,
@@ -202,7 +202,7 @@ def _averaged(
     noise: np.ndarray,
 ) -> np.ndarray:
     C, step = C if change is None else C @ change, max(32, 2**16 // len(found.weights))
-    pieces = [slice(start, start + step) for start in range(0, max(len(C), 1), step)]
+    pieces = blocks(max(len(C), 1), step)
     work = partial(averaged_summary, problem, found, fits)
     return np.hstack(parallel_map(lambda at: work(C[at], noise[at], level), pieces))
 

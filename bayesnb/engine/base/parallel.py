@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['T', 'loop', 'inner', 'kernel', 'announce_compiling', 'thread_count', 'parallel_map', 'blocks', 'progress']
 
-# %% ../../../nbs/engine/base/parallel.ipynb #4e90d5c0
+# %% ../../../nbs/engine/base/parallel.ipynb #c8f35a22
 import os
 import sys
 import threading
@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -119,6 +119,6 @@ def progress(steps: Iterable[Any] | None, what: str, total: float | None = None)
     total = total or (len(steps) if isinstance(steps, Sized) else None)
     return bar(delay=2) if steps is None else watched(iter(steps))
 
-# %% ../../../nbs/engine/base/parallel.ipynb #baa4c32d
-loop = kernel(_nrt=False, no_cfunc_wrapper=True)
-inner = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)  # only for loops to call
+# %% ../../../nbs/engine/base/parallel.ipynb #10217f5a
+loop = partial(kernel, _nrt=False, no_cfunc_wrapper=True)
+inner = partial(loop, no_cpython_wrapper=True)  # only for loops to call

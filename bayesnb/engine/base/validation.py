@@ -7,7 +7,7 @@ __all__ = ['P', 'T', 'Numbers', 'Amounts', 'RULES', 'METHODS', 'columns_of', 'ro
            'in_blocks', 'observations', 'batch_shape', 'check_aligned', 'labels_of', 'check_rows', 'reusable',
            'one_form', 'log_shares']
 
-# %% ../../../nbs/engine/base/validation.ipynb #fd0683aa
+# %% ../../../nbs/engine/base/validation.ipynb #3b0424ff
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, wraps
@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .errors import InputError, listing
-from .parallel import parallel_map
+from .parallel import blocks, parallel_map
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -113,13 +113,12 @@ def number(name: str, value: Any, rule: str = "finite") -> float:
         raise InputError(f"{name} must be one number, not an array of shape {checked.shape}.")
     return float(checked)
 
-# %% ../../../nbs/engine/base/validation.ipynb #f91151a8
+# %% ../../../nbs/engine/base/validation.ipynb #8d0db7be
 def in_blocks(work: Callable[[np.ndarray], Any], values: Any, size: int = 2**19) -> Any:
     "The sum of `work(block)` over the blocks of `size` along the last axis of `values`."
     if values.shape[-1] <= size:
         return work(values)
-    starts = range(0, values.shape[-1], size)
-    return sum(parallel_map(lambda start: work(values[..., start : start + size]), starts))
+    return sum(parallel_map(lambda at: work(values[..., at]), blocks(values.shape[-1], size)))
 
 
 def _vouched_sum(rule: str, block: np.ndarray) -> Any:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Conditional', 'condition', 'covariances', 'absent_columns', 'node_densities']
 
-# %% ../../../nbs/engine/clg/conditioning.ipynb #5c1459d0
+# %% ../../../nbs/engine/clg/conditioning.ipynb #26fe592e
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.blas import single_threaded_blas
-from ..base.parallel import kernel, parallel_map
+from ..base.parallel import inner, loop, parallel_map
 from ..data.dataset import GAP, Dataset
 from ..nodes.linear_gaussian import CLGParameters, configuration
 
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
 # %% ../../../nbs/engine/clg/conditioning.ipynb #c36d9c63
-_inner = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
+_inner = inner(forceinline=True)
 
 
 @_inner
@@ -99,7 +99,7 @@ def _invert(R: Any, ends: Any, a: int, h: Any, root: Any) -> float:
     return variance
 
 # %% ../../../nbs/engine/clg/conditioning.ipynb #0e237151
-@kernel(_nrt=False, no_cfunc_wrapper=True)
+@loop
 def _condition(
     order: Any, layout: Any, values: Any, which: Any, active: Any, noise: Any, first: int,
     last: int, x: Any, slots: Any, roots: Any, variances: Any, logs: Any, work: Any, gaps: Any,
@@ -178,7 +178,7 @@ def condition(
     return Conditional(x, logs[0], logs[1], variances, slots.T, roots)
 
 # %% ../../../nbs/engine/clg/conditioning.ipynb #b27abab1
-@kernel(_nrt=False, no_cfunc_wrapper=True)
+@loop
 def _add_covariances(
     x: Any, slots: Any, roots: Any, members: Any, group: Any, weights: Any, sums: Any
 ) -> None:

@@ -6,14 +6,14 @@
 __all__ = ['informative', 'equations', 'broken', 'settled', 'under_gaps', 'to_try', 'branched', 'whole_likelihoods', 'Island',
            'islands_of', 'island_likelihood', 'summed', 'of_cases']
 
-# %% ../../../nbs/engine/clg/relevance.ipynb #297e564b
+# %% ../../../nbs/engine/clg/relevance.ipynb #c4e39b39
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.parallel import kernel
+from ..base.parallel import loop
 from .conditioning import condition
 from ..data.dataset import GAP, Dataset, as_codes
 from ..graph.dag import reachable
@@ -84,7 +84,7 @@ def branched(sizes: np.ndarray, x: np.ndarray, tried: np.ndarray) -> tuple[np.nd
     return x, owner
 
 # %% ../../../nbs/engine/clg/relevance.ipynb #f840c92e
-@kernel(_nrt=False, no_cfunc_wrapper=True)
+@loop
 def _add_densities(
     values: Any, starts: Any, parents: Any, which: Any, x: Any, nodes: Any, short: Any,
     errors: Any, logs: Any,

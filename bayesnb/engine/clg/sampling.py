@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['MAX_LEARNING_BRANCHES', 'simulated', 'run_forward', 'completed', 'complete', 'with_gaps', 'completed_statistics']
 
-# %% ../../../nbs/engine/clg/sampling.ipynb #65c86e93
+# %% ../../../nbs/engine/clg/sampling.ipynb #4ecf9865
 from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 
 from ..base.errors import InputError
-from ..base.parallel import parallel_map
+from ..base.parallel import blocks, parallel_map
 from ..base.random import stream_key
 from .conditioning import condition
 from .enumeration import branches
@@ -22,7 +22,7 @@ from ..junction.forward_sampling import forward_sample
 from ..missing.expected_counts import copied, incomplete, part_rng
 from ..nodes.linear_gaussian import CLGParameters, configuration
 from ..nodes.normal_wishart import Arrangement, CLGStatistics, case_statistics
-from ..statistics.moments import blocks, sum_over
+from ..statistics.moments import even_blocks, sum_over
 
 MAX_LEARNING_BRANCHES = 2**8
 
@@ -35,7 +35,7 @@ def _follow(rows: np.ndarray, row: Any, parents: list[np.ndarray], values: np.nd
     for slope, parent in zip(slopes, parents, strict=True):
         values += slope * parent
 
-# %% ../../../nbs/engine/clg/sampling.ipynb #e05cd7f7
+# %% ../../../nbs/engine/clg/sampling.ipynb #44f4f5ac
 def simulated(
     network: CLGParameters, n: int, rng: np.random.Generator, nodes: Collection[int] | None = None
 ) -> Dataset:
@@ -48,16 +48,16 @@ def simulated(
     columns = tuple(found.get(i, nothing) for i in range(len(network.parents)))
     rows = Dataset(network.variables, columns)
 
-    def fill(first: int) -> None:
-        part = rows.take(slice(first, first + 2**15))
-        stream = np.random.Generator(np.random.SFC64([key, first]))  # the quickest of NumPy's
+    def fill(at: slice) -> None:
+        part = rows.take(at)
+        stream = np.random.Generator(np.random.SFC64([key, at.start]))  # the quickest of NumPy's
         for i in order:
             discrete, real = network.parents[i]
             values = stream.standard_normal(out=part.columns[i])
             parents = [part.columns[p] for p in real]
             _follow(network.parameters[i], configuration(part, discrete), parents, values)
 
-    parallel_map(fill, range(0, n, 2**15))
+    parallel_map(fill, blocks(n, 2**15))
     return rows
 
 # %% ../../../nbs/engine/clg/sampling.ipynb #4edcf036
@@ -117,7 +117,7 @@ def complete(network: CLGParameters, rows: Dataset, rng: np.random.Generator) ->
     x[:, some] = run_forward(network, drawn, rng)
     return as_rows(rows.variables, x, rows.weights)
 
-# %% ../../../nbs/engine/clg/sampling.ipynb #af1e49e2
+# %% ../../../nbs/engine/clg/sampling.ipynb #966940d3
 def with_gaps(rows: Dataset, gappy: bool = True) -> Dataset:
     "Those of `rows` that have a gap, or else those that have none. Rows of no weight are dropped."
     kept = incomplete(rows) == gappy
@@ -142,5 +142,5 @@ def completed_statistics(
         weights = None if part.weights is None else np.tile(part.weights, chains)
         return case_statistics(arrangement, rows.variables.sizes, filled, weights, chains)
 
-    parts = blocks(rows, arrangement.cells, chains)
+    parts = even_blocks(rows, arrangement.cells, chains)
     return sum_over(of_block, parts, part_rng(key, rows).spawn(len(parts)))

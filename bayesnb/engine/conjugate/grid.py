@@ -6,7 +6,7 @@
 __all__ = ['MAX_GRID_CELLS', 'cell_edges', 'midpoints', 'log_values', 'log_prior_on', 'log_density_of', 'tallied',
            'total_log_likelihood', 'Pointwise', 'closer', 'check_fine', 'check_long']
 
-# %% ../../../nbs/engine/conjugate/grid.ipynb #2d5d9058
+# %% ../../../nbs/engine/conjugate/grid.ipynb #352aad33
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, check_count, check_limit, listing
-from ..base.parallel import parallel_map, progress
+from ..base.parallel import blocks, parallel_map, progress
 from ..base.validation import check_aligned, columns_of, numbers
 
 MAX_GRID_CELLS = 10_000_000
@@ -83,7 +83,7 @@ def log_density_of(law: Any) -> Callable[[Any], Any]:
 
     return log_density
 
-# %% ../../../nbs/engine/conjugate/grid.ipynb #29c9c222
+# %% ../../../nbs/engine/conjugate/grid.ipynb #15a5fc83
 def tallied(data: Any, counts: Any) -> dict[Any, float]:
     "How often each distinct value or row of `data` occurs, each having been seen `counts` times."
     check_aligned(None if isinstance(data, pd.Index) else data, counts, rows_last=True)
@@ -124,8 +124,8 @@ def total_log_likelihood(
             totals[k] += values if tally[y] == 1 else tally[y] * values
 
     totals, seen = np.zeros((8 if threads else 1, len(theta[0]))), list(tally)
-    for start in progress(range(0, len(seen), step := len(totals) ** 2), "likelihood"):
-        batch = seen[start : start + step]
+    for at in progress(blocks(len(seen), len(totals) ** 2), "likelihood"):
+        batch = seen[at]
         parallel_map(add, range(len(totals)))
     return totals.sum(axis=0)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['cutset', 'run_in_slices']
 
-# %% ../../../nbs/engine/junction/cutsets.ipynb #3f76140b
+# %% ../../../nbs/engine/junction/cutsets.ipynb #903805ac
 import itertools
 import math
 from dataclasses import replace
@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.errors import check_limit
-from ..base.parallel import parallel_map, progress
+from ..base.parallel import blocks, parallel_map, progress
 from ..data.dataset import GAP
 from .elimination import MAX_CLIQUE_CELLS, MAX_CONDITIONED_CELLS, Order
 from .factors import MAXIMISED
@@ -65,7 +65,7 @@ def cutset(plan: EliminationPlan) -> tuple[list[int], float]:
     check_limit(what, room, MAX_CLIQUE_CELLS, TOO_WIDE)
     return cut, math.ceil(room)
 
-# %% ../../../nbs/engine/junction/cutsets.ipynb #9b384873
+# %% ../../../nbs/engine/junction/cutsets.ipynb #25dd2ed6
 def run_in_slices(job: Job) -> Job:
     "Do `job`, which has one case and asks for posteriors or a maximum, by conditioning."
     plan = drop_irrelevant(job.plan, job.values) if job.scopes_only else job.plan
@@ -82,9 +82,9 @@ def run_in_slices(job: Job) -> Job:
         return done
 
     slices = list(itertools.product(*map(range, plan.factors.sizes[cut])))
-    wave, total = max(int(MAX_CLIQUE_CELLS // room), 1), -math.inf
-    for first in progress(range(0, len(slices), wave), "Conditioning"):
-        for part in parallel_map(one, slices[first : first + wave]):
+    total = -math.inf
+    for wave in progress(blocks(len(slices), MAX_CLIQUE_CELLS, room), "Conditioning"):
+        for part in parallel_map(one, slices[wave]):
             log = part.log_probability[0]
             if job.fill and log > total:
                 total, job.states = log, part.states

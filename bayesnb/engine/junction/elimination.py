@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_CLIQUE_CELLS', 'MAX_CONDITIONED_CELLS', 'Order', 'best_order']
 
-# %% ../../../nbs/engine/junction/elimination.ipynb #ce4ff444
+# %% ../../../nbs/engine/junction/elimination.ipynb #649692ab
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from ..base.parallel import kernel
+from ..base.parallel import loop
 from .factors import MAXIMISED, Factors, at, step
 
 MAX_CLIQUE_CELLS = 2**26
@@ -104,7 +104,7 @@ def _remove(v: Any, links: Any, around: Any) -> None:
                     links[at(stale), at(word)] |= links[u, at(word)] & links[at(w), at(word)]
 
 # %% ../../../nbs/engine/junction/elimination.ipynb #13adcdd6
-@kernel(_nrt=False, no_cfunc_wrapper=True)
+@loop
 def _greedy(
     factors: Any, members: Any, sizes: Any, roles: Any, codes: Any, needed: Any,  # the question
     weights: Any, handicap: Any, budget: Any,  # the rule

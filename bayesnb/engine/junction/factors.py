@@ -6,7 +6,7 @@
 __all__ = ['Scope', 'Scopes', 'step', 'at', 'TABLE', 'LIKELIHOOD', 'QUESTION', 'MESSAGE', 'OPTIONAL', 'KEPT', 'MAXIMISED',
            'FACTOR', 'record', 'Factors', 'factors_of', 'add_scopes', 'flat_tables', 'Factor', 'spread']
 
-# %% ../../../nbs/engine/junction/factors.ipynb #1af6f8d8
+# %% ../../../nbs/engine/junction/factors.ipynb #8e95f5be
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..base.parallel import kernel
+from ..base.parallel import inner
 from ..graph.dag import Graph
 from ..nodes.categorical import CPTs
 
@@ -25,9 +25,7 @@ Scopes = tuple[Scope, ...]
 
 # A part of a kernel. It allocates nothing, so numba's reference counts, which threads would fight
 # over, are off.
-step: Any = partial(
-    kernel, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
-)
+step: Any = partial(inner, forceinline=True)
 at: Any = np.uint64  # numba leaves out its check for negative positions when they are unsigned
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_SAMPLE_CELLS', 'forward_sample', 'log_entries']
 
-# %% ../../../nbs/engine/junction/forward_sampling.ipynb #e52b8359
+# %% ../../../nbs/engine/junction/forward_sampling.ipynb #fe3d17b0
 from collections.abc import Collection
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..base.errors import check_count, check_limit
-from ..base.parallel import kernel, parallel_map
+from ..base.parallel import blocks, loop, parallel_map
 from ..base.random import stream_key
 from ..data.dataset import GAP, Dataset
 from .factors import flat_tables, step
@@ -35,7 +35,7 @@ def _locate(factor: Any, members: Any, sizes: Any, states: Any, cells: Any) -> N
         stride *= sizes[members[t]]
 
 
-@kernel(_nrt=False, no_cfunc_wrapper=True)
+@loop
 def _draw(
     factors: Any, members: Any, sizes: Any, edges: Any, uniforms: Any, states: Any, rows: Any
 ) -> None:
@@ -50,11 +50,7 @@ def _draw(
             for case in range(len(drawn)):
                 drawn[case] += half * (middle[np.uint32(rows[case] + drawn[case])] <= uniform[case])
 
-# %% ../../../nbs/engine/junction/forward_sampling.ipynb #1cd40f68
-def _blocks(n: int, block: int) -> list[slice]:
-    return [slice(first, first + block) for first in range(0, n, block)]
-
-
+# %% ../../../nbs/engine/junction/forward_sampling.ipynb #b7d8832a
 def forward_sample(tables: CPTs, n: int, seed: Any = 0) -> Dataset:
     "`n` independent cases from the network `tables`."
     n, sizes, factors = check_count("n", n), tables.variables.sizes, flat_tables(tables)[0]
@@ -71,11 +67,11 @@ def forward_sample(tables: CPTs, n: int, seed: Any = 0) -> Dataset:
         _draw(factors.records, factors.members, sizes, edges, uniforms, states, scratch)
         part[:] = states
 
-    parallel_map(fill, _blocks(n, max(64, 2**17 // len(sizes))), "Sampling")
+    parallel_map(fill, blocks(n, max(64, 2**17 // len(sizes))), "Sampling")
     return Dataset(tables.variables, tuple(sample))
 
 # %% ../../../nbs/engine/junction/forward_sampling.ipynb #4094b31d
-@kernel(_nrt=False, no_cfunc_wrapper=True)
+@loop
 def _add_logs(
     factors: Any, members: Any, sizes: Any, logs: Any, unknown: Any,
     states: Any, cells: Any, totals: Any,
@@ -90,7 +86,7 @@ def _add_logs(
             for case in range(len(cells)):
                 total[case] += logs[np.uint32(cells[case] + shift)]
 
-# %% ../../../nbs/engine/junction/forward_sampling.ipynb #4513aeed
+# %% ../../../nbs/engine/junction/forward_sampling.ipynb #2ef05097
 _logs: WeakKeyDictionary[CPTs, np.ndarray] = WeakKeyDictionary()
 
 
@@ -118,5 +114,5 @@ def log_entries(
         totals[:, rows] = sums
 
     if len(records):
-        parallel_map(add, _blocks(len(cases), max(2048, 2**18 // (len(sizes) + len(totals)))))
+        parallel_map(add, blocks(len(cases), max(2048, 2**18 // (len(sizes) + len(totals)))))
     return totals[0] if unknown is None else totals

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['SUM', 'LOG_SUM', 'NODE', 'ITEM', 'TERM', 'TRY_LOGS', 'NO_ROOM', 'pass_messages']
 
-# %% ../../../nbs/engine/junction/message_passing.ipynb #0df0b360
+# %% ../../../nbs/engine/junction/message_passing.ipynb #5926fd46
 import math
 from typing import Any
 
-from ..base.parallel import kernel
+from ..base.parallel import loop
 from .factors import MAXIMISED, MESSAGE, QUESTION, TABLE, at, record, step
 
 # %% ../../../nbs/engine/junction/message_passing.ipynb #9d614ca1
@@ -279,7 +279,7 @@ def _count(
             sums[at(item.start + _cell(item, nodes, terms))] += cases
 
 # %% ../../../nbs/engine/junction/message_passing.ipynb #72bb4f74
-@kernel(_nrt=False, no_cfunc_wrapper=True)
+@loop
 def pass_messages(
     rows: Any, codes: Any, uniforms: Any, weights: Any,  # the cases
     tables: Any, which: Any, extra: Any,  # their numbers

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Stage', 'Stages', 'stages_of', 'Alternatives', 'Solution', 'solve']
 
-# %% ../../../nbs/engine/junction/policies.ipynb #fdc89b5b
+# %% ../../../nbs/engine/junction/policies.ipynb #fb5d6bc7
 import math
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.errors import InputError, check_limit
+from ..base.parallel import blocks
 from ..data.dataset import GAP
 from ..data.variables import MAX_TABLE_CELLS
 from ..graph.dag import Graph, reachable
@@ -126,7 +127,7 @@ def stages_of(
     check_limit("cells in all its stages", found.work, MAX_CONDITIONED_CELLS, _TOO_LARGE)
     return found
 
-# %% ../../../nbs/engine/junction/policies.ipynb #b47b5cd3
+# %% ../../../nbs/engine/junction/policies.ipynb #5a91c1f4
 def _expectations(
     stages: Stages, stage: Stage, values: np.ndarray, utilities: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -143,16 +144,16 @@ def _expectations(
             logs[:, k + 1, edges[k] : edges[k + 1]] = np.log((each - low) / span)
             least, spans[:, k + 1] = least + low, span[:, 0]
     cells = stage.plan.factors.question_edges[-1]
-    total, wave = np.zeros((n, cells)), max(2**23 // (n * cells), 1)
-    for first in range(0, cases, wave):
-        some = logs[:, first : first + wave]
+    total = np.zeros((n, cells))
+    for at in blocks(cases, 2**23, n * cells):
+        some = logs[:, at]
         which = np.arange(n).repeat(some.shape[1])
         job = run_job(Job(stage.plan, values, some.reshape(len(which), logs.shape[2]), which=which))
         found, posteriors = job.log_probability.reshape(n, -1), job.posteriors.reshape(n, -1, cells)
-        if first == 0:
+        if at.start == 0:
             log_evidence, chances = found[:, 0], posteriors[:, 0]
         shares = np.exp(found - np.maximum(log_evidence, -1e300)[:, None])
-        total += np.einsum("nk,nkc->nc", shares * spans[:, first : first + wave], posteriors)
+        total += np.einsum("nk,nkc->nc", shares * spans[:, at], posteriors)
     return log_evidence, chances, least + total / np.where(chances > 0, chances, 1)
 
 # %% ../../../nbs/engine/junction/policies.ipynb #f486d74a

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['Reports', 'ModelMoments', 'walk']
 
-# %% ../../../nbs/engine/linear_models/all_subsets.ipynb #d284e40c
+# %% ../../../nbs/engine/linear_models/all_subsets.ipynb #54295ff5
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.parallel import kernel
+from ..base.parallel import loop
 from .model_space import Space
 
 # %% ../../../nbs/engine/linear_models/all_subsets.ipynb #10a77230
-@kernel(_nrt=False)
+@loop
 def _exclude(source: np.ndarray, target: np.ndarray, first: int, stop: int) -> None:
     "Write to `target` the triangle of `source[first:, first:]` without columns `first:stop`."
     size = len(source)
@@ -35,7 +35,7 @@ def _exclude(source: np.ndarray, target: np.ndarray, first: int, stop: int) -> N
                     target[j, k], target[i, k] = cos * a + sin * b, cos * b - sin * a
 
 # %% ../../../nbs/engine/linear_models/all_subsets.ipynb #038a293b
-@kernel(_nrt=False)
+@loop
 def _substitute(upper: np.ndarray, j: int, vector: np.ndarray, cov: np.ndarray) -> None:
     "Add the included column `j` to the mean and covariance of the columns after it."
     y = len(upper) - 1
@@ -51,7 +51,7 @@ def _substitute(upper: np.ndarray, j: int, vector: np.ndarray, cov: np.ndarray) 
     vector[j], cov[j, j] = mean * inverse, variance * inverse
 
 
-@kernel(_nrt=False)
+@loop
 def _mix(vectors: np.ndarray, covs: np.ndarray, d: int, first: int, old: float, new: float) -> None:
     "Mix the report in slot `d + 1` into that in slot `d`, in the proportions `new` and `old`."
     y = covs.shape[1]
@@ -73,7 +73,7 @@ class Reports(NamedTuple):
     total: np.ndarray
 
 
-@kernel(_nrt=False)
+@loop
 def _gather(
     reports: Reports, upper: np.ndarray, d: int, first: int, stop: int, taken: bool
 ) -> None:
@@ -96,7 +96,7 @@ def _gather(
     _mix(vectors, covs, d, first, old / total[d], new / total[d])
 
 # %% ../../../nbs/engine/linear_models/all_subsets.ipynb #fa0b4613
-@kernel(_nrt=False)
+@loop
 def _walk(starts, forced, by_terms, by_columns, m, g, tolerance, averaged, logs, stack):  # type: ignore[no-untyped-def]
     "Fill `logs` and slot 0 for the subtree where `forced` is 1 (in), 0 (out) or -1 (either)."
     levels, y = len(forced), starts[-1]

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['MAX_FITTED_CELLS', 'Candidates', 'candidates', 'Fits', 'fit_subsets', 'averaged_summary']
 
-# %% ../../../nbs/engine/linear_models/averaging.ipynb #b74e8927
+# %% ../../../nbs/engine/linear_models/averaging.ipynb #4bea1977
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..base.errors import check_limit
+from ..base.parallel import blocks
 from .model_space import Space
 from .subset_search import Exploration
 from ..numerics.mixtures import mixture_interval
@@ -58,7 +59,7 @@ def candidates(
     first = upper[0]
     return Candidates(space, columns[:-1], first[columns] / first[0], lengths, first[0] ** -2)
 
-# %% ../../../nbs/engine/linear_models/averaging.ipynb #ccb776cc
+# %% ../../../nbs/engine/linear_models/averaging.ipynb #92ddce51
 @dataclass(frozen=True, eq=False)
 class Fits:
     "Least-squares fits of equal size: their `places` in a list, columns, slopes, L⁻¹ and rss."
@@ -81,8 +82,8 @@ def fit_subsets(space: Space, models: np.ndarray) -> list[Fits]:
     rows = np.vstack([rows, np.zeros(len(space.upper))]).T
     for k in np.unique(sizes):
         alike = np.flatnonzero(sizes == k)
-        batches = min(len(alike), 1 + len(alike) * k * rows.shape[1] // 10**6)
-        for places in np.array_split(alike, batches):
+        for at in blocks(len(alike), 10**6, k * rows.shape[1]):
+            places = alike[at]
             columns = np.nonzero(used[places])[1].reshape(len(places), k)
             upper = np.asarray(np.linalg.qr(rows[np.insert(columns, k, -1, axis=1)].mT, mode="r"))
             inverses = np.linalg.inv(upper[:, :k, :k])

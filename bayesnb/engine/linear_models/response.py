@@ -6,7 +6,7 @@
 __all__ = ['MAX_COEFFICIENTS', 'F', 'Outcomes', 'RegressionCases', 'ResponseRules', 'Reader', 'slices', 'are_counts',
            'learn_reader', 'extended']
 
-# %% ../../../nbs/engine/linear_models/response.ipynb #9d3cccb8
+# %% ../../../nbs/engine/linear_models/response.ipynb #67843613
 import numbers
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, check_count, check_limit, listing
+from ..base.parallel import blocks
 from ..data.partitions import Frames
 from ..formula.group_terms import GroupTerm, split_formula
 from ..formula.model_matrix import ModelMatrix, ModelMatrixSpec, read_design, values_of
@@ -104,7 +105,7 @@ class ResponseRules(Protocol):
 
 F = TypeVar("F", bound=ResponseRules)
 
-# %% ../../../nbs/engine/linear_models/response.ipynb #57b55cb4
+# %% ../../../nbs/engine/linear_models/response.ipynb #41ec7b15
 @dataclass(frozen=True, eq=False)
 class Reader(Generic[F]):
     "How rows are read for a `family`. `trials` is their number if it is fixed."
@@ -144,9 +145,8 @@ class Reader(Generic[F]):
 
 def slices(frame: pd.DataFrame, width: int, cells: int) -> list[pd.DataFrame]:
     "`frame` in parts that would take about `cells` numbers, at `width` for each row."
-    step = max(cells // width, 8192)
-    starts = range(0, len(frame), step)
-    return [frame.iloc[i : i + step] for i in starts] if len(starts) > 1 else [frame]
+    parts = blocks(len(frame), max(cells // width, 8192))
+    return [frame.iloc[at] for at in parts] if len(parts) > 1 else [frame]
 
 # %% ../../../nbs/engine/linear_models/response.ipynb #52ccd9cf
 def are_counts(values: np.ndarray) -> np.ndarray:

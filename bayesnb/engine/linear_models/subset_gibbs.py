@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['SubsetState', 'Weights', 'Stretch', 'sweep']
 
-# %% ../../../nbs/engine/linear_models/subset_gibbs.ipynb #71806bb6
+# %% ../../../nbs/engine/linear_models/subset_gibbs.ipynb #2087a506
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.parallel import kernel
+from ..base.parallel import loop
 from .model_space import Space
 
 # %% ../../../nbs/engine/linear_models/subset_gibbs.ipynb #2bae3d3a
@@ -38,7 +38,7 @@ class Weights(NamedTuple):
     g: float
 
 
-@kernel(_nrt=False)
+@loop
 def _entry(state: SubsetState, a: int, b: int) -> float:
     if state.slots[a] >= 0:
         return state.table[state.slots[a], b]
@@ -48,7 +48,7 @@ def _entry(state: SubsetState, a: int, b: int) -> float:
     return total
 
 # %% ../../../nbs/engine/linear_models/subset_gibbs.ipynb #8afc7f21
-@kernel(_nrt=False)
+@loop
 def _try(state: SubsetState, weights: Weights, d: int, rss: float) -> tuple[float, float]:
     "The log weight and the rss after moving term `d` in or out."
     first, block, y = weights.starts[d], state.block, len(state.gram) - 1
@@ -71,7 +71,7 @@ def _try(state: SubsetState, weights: Weights, d: int, rss: float) -> tuple[floa
     return log - weights.m / 2 * math.log(1 + weights.g * max(rss, 0.0)), rss
 
 # %% ../../../nbs/engine/linear_models/subset_gibbs.ipynb #4945765a
-@kernel(_nrt=False)
+@loop
 def _move(state: SubsetState, first: int, stop: int) -> None:
     "Move the term with the columns `first:stop` in or out."
     gram, table, members, slots, counts, _, row = state
@@ -106,7 +106,7 @@ def _move(state: SubsetState, first: int, stop: int) -> None:
             slots[j] = -1
 
 # %% ../../../nbs/engine/linear_models/subset_gibbs.ipynb #97f4a080
-@kernel(_nrt=False)
+@loop
 def _swap(
     state: SubsetState, weights: Weights, rss: float, uniforms: np.ndarray
 ) -> tuple[float, float]:
@@ -132,7 +132,7 @@ def _swap(
     return log, rss
 
 # %% ../../../nbs/engine/linear_models/subset_gibbs.ipynb #41c54b7b
-@kernel(_nrt=False)
+@loop
 def _sweeps(
     state: SubsetState,
     weights: Weights,

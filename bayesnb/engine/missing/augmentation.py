@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Nodes', 'HeldRows', 'augmented']
 
-# %% ../../../nbs/engine/missing/augmentation.ipynb #29fce5e0
+# %% ../../../nbs/engine/missing/augmentation.ipynb #a8339a04
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from ..base.blas import single_threaded_blas
-from ..base.parallel import progress
+from ..base.parallel import blocks, progress
 from ..data.dataset import Dataset, Source, as_cases
 from ..data.experiments import Experiments
 from .hot_deck import case_weights
@@ -28,7 +28,7 @@ from ..simulation.solving import Effort
 
 Nodes = Sequence[Node]
 
-# %% ../../../nbs/engine/missing/augmentation.ipynb #02b0502a
+# %% ../../../nbs/engine/missing/augmentation.ipynb #d2f0d29d
 class HeldRows:
     "Cases `x` with `weights`, a first completion `filled`, and the cells that are `counted`."
 
@@ -86,14 +86,14 @@ def _summaries(
     model: JointModel, nodes: Nodes, targets: np.ndarray | None, key: int, part: Dataset
 ) -> list[np.ndarray]:
     found: list = [0.0] * len(nodes)
-    for first in range(0, len(part), 2**15):
-        rows = part.take(slice(first, first + 2**15))
+    for at in blocks(len(part), 2**15):
+        rows = part.take(at)
         x, weights = model.with_settings(as_cases(rows)[: len(nodes)]), case_weights(rows)
         informed = model.ancestral(~np.isnan(x)) & (
             True if targets is None else ~targets[rows.columns[-1]].T
         )
         with single_threaded_blas():
-            x = completed(model, x, Effort(0.5, key + first, 64, 32)) if rows.gappy else x
+            x = completed(model, x, Effort(0.5, key + at.start, 64, 32)) if rows.gappy else x
             more = [
                 node.summarise(x[list(node.family)], weights * informed[i])
                 for i, node in enumerate(nodes)

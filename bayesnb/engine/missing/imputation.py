@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['LOCAL_SWEEPS', 'exact_is_affordable', 'needed', 'local_states']
 
-# %% ../../../nbs/engine/missing/imputation.ipynb #140590a9
+# %% ../../../nbs/engine/missing/imputation.ipynb #004a0f60
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..base.parallel import kernel, parallel_map
+from ..base.parallel import blocks, kernel, parallel_map
 from ..base.random import stream_key
 from ..data.dataset import GAP, Dataset, Source
 from ..graph.dag import Graph
@@ -92,7 +92,7 @@ def _fill_locally(
                     at[family[link]] += (k - state[v]) * stride[link]
                 state[v] = k
 
-# %% ../../../nbs/engine/missing/imputation.ipynb #3049bd93
+# %% ../../../nbs/engine/missing/imputation.ipynb #d007692b
 def _links(tables: CPTs) -> tuple[np.ndarray, ...]:
     "The network as the arrays that `_fill_locally` reads."
     sizes, graph = tables.variables.sizes, tables.graph
@@ -119,13 +119,11 @@ def local_states(tables: CPTs, part: Dataset, rng: np.random.Generator) -> np.nd
     "The codes of `part`, shaped (variables, rows), with the gaps filled one at a time."
     codes, network, key = np.array(part.columns, np.int32), _links(tables), stream_key(rng)
     states, matter = codes.T.copy(), needed(tables.graph, codes).T.copy()
-    block = max(1, 2**15 // len(codes))
 
-    def fill(first: int) -> None:
-        rows = slice(first, first + block)
+    def fill(rows: slice) -> None:
         count = LOCAL_SWEEPS * np.count_nonzero(states[rows] == GAP)
-        uniforms = np.random.default_rng([key, first]).random(count)
+        uniforms = np.random.default_rng([key, rows.start]).random(count)
         _fill_locally(states[rows], matter[rows], *network, uniforms)
 
-    parallel_map(fill, range(0, len(states), block))
+    parallel_map(fill, blocks(len(states), 2**15, len(codes)))
     return states.T

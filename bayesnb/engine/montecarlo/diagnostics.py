@@ -6,7 +6,7 @@
 __all__ = ['RHAT_AT_MOST', 'ESS_AT_LEAST', 'rhat', 'ess_bulk', 'ess_tail', 'ess_mean', 'mcse', 'diagnose', 'least_size',
            'unconverged', 'warn_unless_converged']
 
-# %% ../../../nbs/engine/montecarlo/diagnostics.ipynb #6d9a1b79
+# %% ../../../nbs/engine/montecarlo/diagnostics.ipynb #96ff5c63
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -17,13 +17,13 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from ..base.errors import ConvergenceWarning, InputError, listing, notice
-from ..base.parallel import parallel_map
+from ..base.parallel import blocks, parallel_map
 from ..numerics.quantiles import equal_tailed
 
 RHAT_AT_MOST = 1.01
 ESS_AT_LEAST = 400
 
-# %% ../../../nbs/engine/montecarlo/diagnostics.ipynb #4d12772f
+# %% ../../../nbs/engine/montecarlo/diagnostics.ipynb #d92bc4fe
 def _halves(x: np.ndarray) -> np.ndarray:
     half = x.shape[2] // 2
     return np.concatenate([x[:, :, :half], x[:, :, -half:]], axis=1)
@@ -39,11 +39,10 @@ def _each(statistic: Callable[[np.ndarray], np.ndarray], chains: ArrayLike) -> n
     if not np.isfinite(x).all():
         raise InputError("The draws hold NaN or infinity; diagnostics need finite values.")
     flat = np.moveaxis(x.reshape(*x.shape[:2], -1), 2, 0)
-    step = max(1, 2**15 // (x.shape[0] * x.shape[1]))
-    blocks = [flat[i : i + step] for i in range(0, len(flat), step)]
-    if not blocks:
+    if not len(flat):
         return np.empty(x.shape[2:])
-    values = np.concatenate(parallel_map(lambda block: statistic(block.copy()), blocks))
+    parts = blocks(len(flat), 2**15, x.shape[0] * x.shape[1])
+    values = np.concatenate(parallel_map(lambda at: statistic(flat[at].copy()), parts))
     return values.reshape(x.shape[2:] + values.shape[1:])[()]
 
 # %% ../../../nbs/engine/montecarlo/diagnostics.ipynb #f9b8444b

@@ -6,7 +6,7 @@
 __all__ = ['MAX_DRAWN_CELLS', 'Arrays', 'CellLayout', 'joined', 'IncompleteCounts', 'Report', 'Counted', 'DirichletTables',
            'complete_tally']
 
-# %% ../../../nbs/engine/nodes/dirichlet.ipynb #1f77c78e
+# %% ../../../nbs/engine/nodes/dirichlet.ipynb #92adf235
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.errors import check_count, check_limit
-from ..base.parallel import parallel_map
+from ..base.parallel import blocks, parallel_map
 from ..base.random import generator, stream_key
 from ..data.variables import Label, Variables
 from ..graph.dag import Graph
@@ -200,7 +200,7 @@ class DirichletTables(Counted):
         "The record as lists and numbers, for JSON."
         return _to_plain(self)
 
-# %% ../../../nbs/engine/nodes/dirichlet.ipynb #ac889941
+# %% ../../../nbs/engine/nodes/dirichlet.ipynb #9de9e3ba
 def complete_tally(counts: np.ndarray) -> IncompleteCounts:
     "The tally of a family without gaps."
     none = np.zeros((len(counts), 1))
@@ -230,13 +230,13 @@ def _draw(
         sets = np.hstack([tables[i][:, some].reshape(len(sets), -1) for i, some in rows.items()])
     parameters = joined(prior) + sets
     picked, key = np.resize(rng.permutation(len(sets)), n), stream_key(rng)
-    cells, block = np.empty((n, layout.size)), max(1, 2**15 // layout.size)
+    cells = np.empty((n, layout.size))
 
-    def fill(first: int) -> None:
-        some, stream = slice(first, first + block), np.random.default_rng([key, first])
+    def fill(some: slice) -> None:
+        stream = np.random.default_rng([key, some.start])
         cells[some] = layout.dirichlet(parameters[picked[some]], stream)
 
-    parallel_map(fill, range(0, n, block))
+    parallel_map(fill, blocks(n, 2**15, layout.size))
     return _held(posterior.fixed, dict(zip(rows, layout.split(cells), strict=True)))
 
 # %% ../../../nbs/engine/nodes/dirichlet.ipynb #0b4e66b3

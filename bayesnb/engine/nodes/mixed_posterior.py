@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['AMPLE', 'CLGPosterior', 'borrowed', 'widened']
 
-# %% ../../../nbs/engine/nodes/mixed_posterior.ipynb #325697a4
+# %% ../../../nbs/engine/nodes/mixed_posterior.ipynb #ad50e0b5
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,12 +15,12 @@ import numpy as np
 from ..data.variables import Variables
 from ..graph.dag import Graph
 from .dirichlet import IncompleteCounts, Report
-from .linear_gaussian import CLGFamily, families
+from .linear_gaussian import CLGFamily
 from .normal_wishart import Arrangement, CLGStatistics, arrays_of
 
 AMPLE = 10  # degrees of freedom with which a configuration needs no help from the others
 
-# %% ../../../nbs/engine/nodes/mixed_posterior.ipynb #8e4c4a96
+# %% ../../../nbs/engine/nodes/mixed_posterior.ipynb #72e55172
 @dataclass(frozen=True, eq=False)
 class CLGPosterior:
     "The distribution of a mixed network's parameters."
@@ -38,9 +38,6 @@ class CLGPosterior:
     completions: CLGStatistics | None = None  # the statistics of several completions, stacked
     report: Report | None = None
     vague: bool = False  # whether the prior gives way to the degrees of freedom that the rows leave
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state if isinstance(state["prior"], CLGStatistics) else _stacked(state))
 
     @property
     def arrangement(self) -> Arrangement:
@@ -65,12 +62,6 @@ class CLGPosterior:
         "The variables that the data never showed."
         never = np.flatnonzero(self.gaps >= self.cases * (1 - 1e-12)) if self.cases else ()
         return tuple(self.variables.names[i] for i in never)
-
-# %% ../../../nbs/engine/nodes/mixed_posterior.ipynb #da5e7693
-def _stacked(state: dict[str, Any]) -> dict[str, Any]:
-    of, sets = Arrangement(families(state["variables"], state["graph"])).of, state["completions"]
-    stacked = {"prior": of(state["prior"]), "statistics": of(state["statistics"])}
-    return state | stacked | {"completions": sets and of(sets, arrays_of(sets[0])[0].shape[:1])}
 
 # %% ../../../nbs/engine/nodes/mixed_posterior.ipynb #9aa61a45
 def borrowed(left: np.ndarray) -> np.ndarray:

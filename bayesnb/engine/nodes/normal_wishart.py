@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Stack', 'Arrangement', 'CLGStatistics', 'added', 'arrays_of', 'case_statistics', 'summarised']
 
-# %% ../../../nbs/engine/nodes/normal_wishart.ipynb #1d7bc5a3
+# %% ../../../nbs/engine/nodes/normal_wishart.ipynb #46f8d1aa
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,13 @@ import numpy as np
 from ..data.dataset import Dataset, as_cases, case_configuration
 from ..graph.dag import padded
 from .linear_gaussian import CLGFamily
-from ..statistics.moments import Moments, blocks, end_to_end, family_moments, sum_over
+from bayesnb.engine.statistics.moments import (
+    Moments,
+    end_to_end,
+    even_blocks,
+    family_moments,
+    sum_over,
+)
 
 # %% ../../../nbs/engine/nodes/normal_wishart.ipynb #804d6f74
 class Stack:
@@ -133,7 +139,7 @@ def arrays_of(statistic: Any) -> tuple[np.ndarray, ...]:
         return statistic.count, statistic.mean, statistic.scatter
     return (statistic,)
 
-# %% ../../../nbs/engine/nodes/normal_wishart.ipynb #703c5610
+# %% ../../../nbs/engine/nodes/normal_wishart.ipynb #3f9b5a58
 def case_statistics(
     arrangement: Arrangement, sizes: np.ndarray, x: np.ndarray, weights: Any, sets: int = 0
 ) -> CLGStatistics:
@@ -167,4 +173,4 @@ def summarised(arrangement: Arrangement, rows: Dataset) -> CLGStatistics:
     def of_block(part: Dataset) -> CLGStatistics:
         return case_statistics(arrangement, rows.variables.sizes, as_cases(part), part.weights)
 
-    return sum_over(of_block, blocks(rows, arrangement.cells))
+    return sum_over(of_block, even_blocks(rows, arrangement.cells))

@@ -6,7 +6,7 @@
 __all__ = ['inverse', 'qr_r', 'merge_qr', 'rounding', 'least_squares', 'residual_squares', 'first_dependence',
            'check_independent']
 
-# %% ../../../nbs/engine/numerics/qr.ipynb #8eeee238
+# %% ../../../nbs/engine/numerics/qr.ipynb #d7281f4f
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +14,7 @@ from scipy.linalg import blas, lapack, solve_triangular
 
 from ..base.blas import single_threaded_blas
 from ..base.errors import InputError, listing
+from ..base.parallel import blocks
 
 # %% ../../../nbs/engine/numerics/qr.ipynb #96f3d27e
 @single_threaded_blas()
@@ -57,7 +58,7 @@ def _absorbed(upper: np.ndarray, rows: np.ndarray, triangular: bool) -> np.ndarr
 def _signed(upper: np.ndarray) -> np.ndarray:
     return upper * np.where(upper.diagonal() < 0, -1.0, 1.0)[:, None]
 
-# %% ../../../nbs/engine/numerics/qr.ipynb #2db78ca0
+# %% ../../../nbs/engine/numerics/qr.ipynb #c0feac31
 def qr_r(rows: np.ndarray) -> np.ndarray:
     "The square upper triangle U, with a non-negative diagonal, for which UᵀU = rowsᵀrows."
     n, k = rows.shape
@@ -67,9 +68,9 @@ def qr_r(rows: np.ndarray) -> np.ndarray:
             return _signed(filled)
         if (upper := _by_cross_products(rows)) is not None:
             return upper
-    upper, step = np.zeros((k, k), order="F"), max(256, 8192 // max(k, 1))
-    for start in range(0, n if k else 0, step):
-        upper = _absorbed(upper, rows[start : start + step], triangular=False)
+    upper = np.zeros((k, k), order="F")
+    for at in blocks(n if k else 0, 8192, min(k, 32)):
+        upper = _absorbed(upper, rows[at], triangular=False)
     return _signed(upper)
 
 

@@ -6,7 +6,7 @@
 __all__ = ['Scope', 'REWEIGHTED', 'MOST_DRAWS', 'Impossible', 'particles_for', 'expectation', 'belief', 'sample', 'best_states',
            'answer_draws']
 
-# %% ../../../nbs/engine/simulation/answers.ipynb #960ef20a
+# %% ../../../nbs/engine/simulation/answers.ipynb #d4fa24e6
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from ..base.blas import single_threaded_blas
 from ..base.errors import InputError
-from ..base.parallel import parallel_map
+from ..base.parallel import blocks, parallel_map
 from ..nodes.node import Imposed
 from ..nodes.shrunk_table import cell_of
 from .annealing import Swarm, state_shares
@@ -123,7 +123,7 @@ def belief(model: JointModel, found: Particles, scope: Scope) -> np.ndarray | Hi
     parts = model.variables.names[v], found.x[v, 0, kept], weights[kept], widths[kept], cells
     return Histogram(*parts, float(2 * found.error[0] * Histogram(*parts).std()))
 
-# %% ../../../nbs/engine/simulation/answers.ipynb #0502b78a
+# %% ../../../nbs/engine/simulation/answers.ipynb #362e161a
 def sample(model: JointModel, x: np.ndarray, n: int, effort: Effort) -> np.ndarray:
     "`n` cases from the posterior given the case `x`."
     x, rng = model.with_settings(x), np.random.default_rng(effort.key)
@@ -139,14 +139,12 @@ def sample(model: JointModel, x: np.ndarray, n: int, effort: Effort) -> np.ndarr
             for _ in range(3 if found.error[0] else 0):
                 swarm.sweep(np.ones(1, bool), np.ones(1), rng)
             cases[free[:, 0]] = drawn[free[:, 0]]
-        rest, step = np.isnan(cases[:, :, 0]) if n else np.zeros(x.shape, bool), 2**14
+        rest = np.isnan(cases[:, :, 0]) if n else np.zeros(x.shape, bool)
 
-        def fill(first: int) -> None:
-            model.forward(
-                cases[..., first : first + step], rest, np.random.default_rng([effort.key, first])
-            )
+        def fill(at: slice) -> None:
+            model.forward(cases[..., at], rest, np.random.default_rng([effort.key, at.start]))
 
-        parallel_map(fill, range(0, n, step))
+        parallel_map(fill, blocks(n, 2**14))
     return cases[:, 0]
 
 
@@ -176,7 +174,7 @@ def best_states(model: JointModel, x: np.ndarray, scope: Scope, effort: Effort) 
         x = near[:, [logs.argmax()]]
     return x
 
-# %% ../../../nbs/engine/simulation/answers.ipynb #d316fd1c
+# %% ../../../nbs/engine/simulation/answers.ipynb #e0683b8f
 def _thinned(model: JointModel, found: Particles, rng: np.random.Generator) -> Particles:
     if not found.error[0]:
         kept = found.weights[0] > 1e-30
@@ -191,10 +189,8 @@ def _log_ratios(
     model: JointModel, found: Particles, draws: Mapping[int, np.ndarray], i: int
 ) -> np.ndarray:
     node, drawn = model.nodes[i], draws[i]
-    x, step = found.x[list(node.family), 0], max(1, 2**15 // found.x.shape[2])
-    logs = np.vstack(
-        [np.atleast_2d(node.log_prob(x, drawn[k : k + step])) for k in range(0, len(drawn), step)]
-    )
+    x, parts = found.x[list(node.family), 0], blocks(len(drawn), 2**15, found.x.shape[2])
+    logs = np.vstack([np.atleast_2d(node.log_prob(x, drawn[at])) for at in parts])
     return (logs - node.log_prob(x)).astype(np.float32)
 
 

@@ -6,11 +6,12 @@
 __all__ = ['ROWS_AT_ONCE', 'log_probabilities', 'state_probabilities', 'class_probabilities', 'RowMixtures', 'predictions',
            'likeliest', 'imputed', 'drawn_from', 'completed']
 
-# %% ../../../nbs/engine/simulation/rows.ipynb #88938b1b
+# %% ../../../nbs/engine/simulation/rows.ipynb #716c4589
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..base.parallel import blocks
 from .annealing import state_shares
 from bayesnb.engine.simulation.model import (
     JointModel,
@@ -23,15 +24,15 @@ from .solving import Effort, solve
 
 ROWS_AT_ONCE = 2**15
 
-# %% ../../../nbs/engine/simulation/rows.ipynb #7b2f547b
+# %% ../../../nbs/engine/simulation/rows.ipynb #c2327fec
 def _each_question(
     model: JointModel, x: np.ndarray, wanted: Sequence[int], effort: Effort,
     take: Callable[[np.ndarray, Particles], None],
 ) -> float:  # fmt: skip
     "Call `take(rows, particles)` for the questions about the `wanted` variables."
     errors, marks = [0.0], np.isin(np.arange(len(x)), wanted)[:, None]
-    for first in range(0, x.shape[1], ROWS_AT_ONCE):
-        part = model.with_settings(x[:, first : first + ROWS_AT_ONCE])
+    for some in blocks(x.shape[1], ROWS_AT_ONCE):
+        part, first = model.with_settings(x[:, some]), some.start
         asked = questions_in(model, part, marks & np.isnan(part))[0]
         asked = asked.take(np.flatnonzero(asked.wanted.any(axis=0)))
         asked = asked._replace(rows=asked.rows + first)
@@ -59,8 +60,8 @@ def _log_probabilities(
 def log_probabilities(model: JointModel, x: np.ndarray, effort: Effort) -> tuple[np.ndarray, float]:
     "The log probability or density of what each row shows, and the largest standard error."
     logs, errors = np.zeros(x.shape[1]), [0.0]
-    for first in range(0, x.shape[1], ROWS_AT_ONCE):
-        some, own = slice(first, first + ROWS_AT_ONCE), effort._replace(key=effort.key + first)
+    for some in blocks(x.shape[1], ROWS_AT_ONCE):
+        own = effort._replace(key=effort.key + some.start)
         logs[some], error = _log_probabilities(model, model.with_settings(x[:, some]), own)
         errors.append(error)
     return logs, 2 * max(errors)

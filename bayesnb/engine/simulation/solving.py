@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_PARTICLE_CELLS', 'BATCH', 'Effort', 'exact_sizes', 'solve']
 
-# %% ../../../nbs/engine/simulation/solving.ipynb #1928734f
+# %% ../../../nbs/engine/simulation/solving.ipynb #9c837560
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from ..base.blas import single_threaded_blas
 from ..base.errors import ConvergenceWarning, check_limit, notice
-from ..base.parallel import parallel_map
+from ..base.parallel import blocks, parallel_map
 from .annealing import annealed
 from .model import JointModel, Particles, Questions
 from .summing import GRID, summed
@@ -21,7 +21,7 @@ from .summing import GRID, summed
 MAX_PARTICLE_CELLS = 2**24
 BATCH = 2**13  # particles that are handled together
 
-# %% ../../../nbs/engine/simulation/solving.ipynb #292056d5
+# %% ../../../nbs/engine/simulation/solving.ipynb #8f5dc8c7
 class Effort(NamedTuple):
     "The standard `error` to reach, where 0 demands exact answers, and the `key` to random numbers."
 
@@ -54,8 +54,8 @@ def exact_sizes(model: JointModel, asked: Questions, effort: Effort) -> tuple[np
 
 
 def _batches(which: np.ndarray, particles: float, width: int) -> Iterator[np.ndarray]:
-    each = max(1, int(min(BATCH, MAX_PARTICLE_CELLS / 8 / width) // particles))
-    return (which[first : first + each] for first in range(0, len(which), each))
+    most = min(BATCH, MAX_PARTICLE_CELLS / 8 / width)
+    return (which[at] for at in blocks(len(which), most, particles))
 
 # %% ../../../nbs/engine/simulation/solving.ipynb #86e669a0
 def solve(

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['aligned_words', 'count_by_bits', 'count_by_rows']
 
-# %% ../../../nbs/engine/statistics/counting_loops.ipynb #2d9c7793
+# %% ../../../nbs/engine/statistics/counting_loops.ipynb #c92ce31f
 from typing import Any
 
 import numpy as np
 from numba.extending import intrinsic
 
-from ..base.parallel import kernel, loop
+from ..base.parallel import loop
 
 # %% ../../../nbs/engine/statistics/counting_loops.ipynb #e44fda7b
 def aligned_words(rows: int, words: int) -> np.ndarray:
@@ -26,7 +26,7 @@ def _popcount(_context: Any, word: Any) -> Any:
     return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
 
 
-@kernel(_nrt=False, no_cfunc_wrapper=True, inline="always")
+@loop(inline="always")
 def _shared(first: np.ndarray, second: np.ndarray, shifts: np.ndarray) -> int:
     "The number of cases that are in both of two bit sets."
     total = 0

@@ -6,7 +6,7 @@
 __all__ = ['LONG_ROWS', 'LONG_BITS', 'BIT_STATES', 'BRIEF_BIT_STATES', 'BIT_CELLS', 'BIT_ROWS', 'THREAD_NANOSECONDS', 'Counter',
            'set_counts', 'family_counts']
 
-# %% ../../../nbs/engine/statistics/counts.ipynb #68e5421b
+# %% ../../../nbs/engine/statistics/counts.ipynb #67ed22c4
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.parallel import loop, parallel_map, thread_count
+from ..base.parallel import blocks, loop, parallel_map, thread_count
 from ..data.dataset import Dataset, Source
 from ..data.repeats import merge_repeats, often_repeats
 from ..data.variables import table_shape
@@ -44,7 +44,7 @@ def _in_units(coded: Dataset) -> tuple[Dataset, float, bool]:
                 return Dataset(coded.variables, coded.columns, whole), unit, True
     return coded, 1.0, False
 
-# %% ../../../nbs/engine/statistics/counts.ipynb #93010777
+# %% ../../../nbs/engine/statistics/counts.ipynb #8726fc9e
 def _by_powers(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     "The row that each bit stands for, or -1 for none, and the power of two that each word counts."
     whole = weights.astype(np.int64)
@@ -65,15 +65,14 @@ def _bit_sets(
         columns[:, np.flatnonzero(rows < 0)] = -1
     shifts = np.append(shifts, np.zeros(-len(shifts) % 8, np.int64))
     first, bits = np.cumsum(sizes) - sizes, aligned_words(int(sizes.sum()), len(shifts))
-    bits[:], step = 0, 1 + 2**19 // columns.shape[1]
+    bits[:] = 0
 
-    def pack(start: int) -> None:
-        some = slice(start, start + step)
+    def pack(some: slice) -> None:
         for k in range(sizes[some].max()):
             packed, having = np.packbits(columns[some] == k, axis=1), sizes[some] > k
             bits.view(np.uint8)[first[some][having] + k, : packed.shape[1]] = packed[having]
 
-    parallel_map(pack, range(0, len(sizes), step))
+    parallel_map(pack, blocks(len(sizes), 2**19 + columns.shape[1], columns.shape[1]))
     return first, bits, shifts
 
 # %% ../../../nbs/engine/statistics/counts.ipynb #49851119

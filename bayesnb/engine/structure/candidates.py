@@ -6,13 +6,13 @@
 __all__ = ['REMEMBERED_FAMILIES', 'PAIRED', 'Families', 'joined', 'Register', 'FamilyKeys', 'FamilyMemory', 'FamilyPool',
            'expand', 'add_pairs', 'useful', 'arranged']
 
-# %% ../../../nbs/engine/structure/candidates.ipynb #228ea07a
+# %% ../../../nbs/engine/structure/candidates.ipynb #a2b2a9e1
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.parallel import loop
+from ..base.parallel import blocks, loop
 from ..graph.dag import padded
 from .constraints import Constraints
 from bayesnb.engine.structure.neighbours import (
@@ -159,15 +159,15 @@ class FamilyPool:
         self.score = score
         self.scores = scored(score, self.constraints, self.children, self.parents)
 
-# %% ../../../nbs/engine/structure/candidates.ipynb #98539549
+# %% ../../../nbs/engine/structure/candidates.ipynb #6dcc9502
 def expand(pool: FamilyPool, chosen: np.ndarray, margin: float, most: int = 16) -> np.ndarray:
     """Expand the `chosen` families, keeping the `most` best larger ones that gain over `margin`.
 
     Returns the positions of the smaller ones.
     """
     pool.expanded[chosen], found = True, []
-    pieces = 1 + len(chosen) * len(pool.score.variables) // (16 * BATCH)
-    for some in np.array_split(chosen, pieces):
+    for at in blocks(len(chosen), 16 * BATCH, len(pool.score.variables)):
+        some = chosen[at]
         children, parents, rows = pool.children[some], pool.parents[some], np.arange(len(some))
         near = neighbour_scores(pool.score, pool.constraints, children, parents)
         floor, smaller = pool.scores[some, None] + margin + pool.tie, np.zeros(near.shape, bool)

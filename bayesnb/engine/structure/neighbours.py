@@ -5,24 +5,24 @@
 # %% auto #0
 __all__ = ['BATCH', 'scored', 'toggled', 'neighbour_scores', 'tolerance', 'ranked']
 
-# %% ../../../nbs/engine/structure/neighbours.ipynb #a57d75d1
+# %% ../../../nbs/engine/structure/neighbours.ipynb #3bacdc44
 import numpy as np
 
 from ..base.errors import InputError
-from ..base.parallel import loop
+from ..base.parallel import blocks, loop
 from .constraints import Constraints
 from .score import FamilyScore
 
 BATCH = 2**17  # families in one call to a score whose rows are in memory
 
-# %% ../../../nbs/engine/structure/neighbours.ipynb #f645f102
+# %% ../../../nbs/engine/structure/neighbours.ipynb #587b919a
 def scored(
     score: FamilyScore, constraints: Constraints, children: np.ndarray, parents: np.ndarray
 ) -> np.ndarray:
     "The scores of a batch of families, with minus infinity for those that are too large."
     most = BATCH * (16 if score.remote else 1)
     if len(children) > most:
-        pieces = (slice(at, at + most) for at in range(0, len(children), most))
+        pieces = blocks(len(children), most)
         return np.concatenate([scored(score, constraints, children[p], parents[p]) for p in pieces])
     if not len(children):
         return np.empty(0)
@@ -57,13 +57,13 @@ def toggled(parents: np.ndarray, families: np.ndarray, others: np.ndarray) -> np
     _toggle(parents, families, others, rows)
     return rows
 
-# %% ../../../nbs/engine/structure/neighbours.ipynb #711479d5
+# %% ../../../nbs/engine/structure/neighbours.ipynb #caacac66
 def neighbour_scores(
     score: FamilyScore, constraints: Constraints, children: np.ndarray, parents: np.ndarray
 ) -> np.ndarray:
     "Entry `[f, v]` scores family `f` with the parent `v` toggled, or as it is if `v` is its child."
     if len(children) > (most := 16 * BATCH // len(score.variables)):
-        pieces = (slice(at, at + most) for at in range(0, len(children), most))
+        pieces = blocks(len(children), most)
         return np.vstack(
             [neighbour_scores(score, constraints, children[p], parents[p]) for p in pieces]
         )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['vectorised', 'TableScore', 'of_modest_size']
 
-# %% ../../../nbs/engine/structure/table_score.ipynb #eddd1e0d
+# %% ../../../nbs/engine/structure/table_score.ipynb #376afc27
 import math
 from collections import defaultdict
 from dataclasses import replace
@@ -14,7 +14,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..base.parallel import kernel, loop
+from ..base.parallel import inner, loop
 from ..data.dataset import Dataset, Source
 from ..data.repeats import distinct_rows, row_groups
 from ..data.variables import MAX_TABLE_CELLS
@@ -29,10 +29,8 @@ from bayesnb.engine.structure.bde_terms import (
 from .candidates import FamilyMemory
 from .constraints import MAX_SEARCHED_CELLS, Constraints
 
-# %% ../../../nbs/engine/structure/table_score.ipynb #75049c1a
-vectorised = kernel(
-    _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, fastmath={"reassoc", "contract"}
-)
+# %% ../../../nbs/engine/structure/table_score.ipynb #33492173
+vectorised = inner(fastmath={"reassoc", "contract"})
 
 
 @vectorised

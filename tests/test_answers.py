@@ -18,7 +18,7 @@ import bayesnb as bn
 from bayesnb.engine.data.dataset import Dataset
 from bayesnb.engine.data.variables import Variables
 from bayesnb.engine.graph.dag import Graph
-from bayesnb.engine.junction import elimination, queries
+from bayesnb.engine.junction import drawn_answers, elimination, queries
 from bayesnb.engine.junction import schedule as plans
 from bayesnb.engine.junction import tree as junction
 from bayesnb.engine.junction.evidence import read_evidence
@@ -410,6 +410,30 @@ def test_large_cases_get_their_own_plan_and_the_same_answers(monkeypatch):
     same(predicted.iloc[10], net.query("v0", rows.iloc[10].drop("v0")))
     for row in 2, 11:
         same(net.probability(rows.iloc[row], log=True), logs[row])
+
+
+def test_an_interval_with_large_cliques_needs_few_propagations(monkeypatch):
+    net, given, propagated = grid(11).with_precision(2000), {"v120": "s0"}, []
+    exact = net.interval("v108", given, draws=1000, error=0)
+
+    def counting(*args, draws=None, **options):
+        propagated.append(1 if draws is None else len(draws[0]))
+        return junction.propagate(*args, draws=draws, **options)
+
+    monkeypatch.setattr(drawn_answers, "propagate", counting)
+    width = (exact["upper"] - exact["lower"]).min()
+    assert np.allclose(net.interval("v108", given, draws=1000), exact, rtol=0, atol=0.1 * width)
+    assert sum(propagated) < 50
+    net.with_precision(2).interval("v60", given, draws=200)  # too vague for a first-order answer
+    assert sum(propagated) > 200
+
+
+def test_an_interval_that_is_too_wide_is_simulated(monkeypatch):
+    net, given = grid(3).with_precision(200), {"v8": "s0"}
+    exact = net.interval("v4", given)
+    monkeypatch.setattr(drawn_answers, "_LONG_WORK", 0)
+    with pytest.warns(bn.Notice, match="simulated"):
+        assert np.allclose(net.interval("v4", given), exact, atol=0.03)
 
 
 def test_threads_change_nothing(monkeypatch):

@@ -24,7 +24,7 @@ def beta_ends(parameters: np.ndarray, quantiles: np.ndarray) -> list[np.ndarray]
     others = np.maximum(parameters.sum(axis=-1, keepdims=True) - parameters, 1e-300)
     return [beta_quantile(q, parameters, others) for q in quantiles]
 
-# %% ../../nbs/4_networks/11_intervals.ipynb #7736b69a
+# %% ../../nbs/4_networks/11_intervals.ipynb #b258cada
 def credible(
     posterior: DirichletTables,
     scopes: Sequence[Sequence[int]],
@@ -32,6 +32,7 @@ def credible(
     level: float,
     draws: int,
     seed: Seed,
+    exact: bool = True,
 ) -> dict[str, np.ndarray]:
     "The mean and the equal-tailed interval of each probability in `scopes`, side by side."
     ends, draws = tails(level), check_count("draws", draws, 2)
@@ -39,7 +40,7 @@ def credible(
     if one_target and (row := table_row(posterior, scopes[0][0], evidence)) is not None:
         lower, upper = beta_ends(row, ends)
         return {"mean": row / row.sum(), "lower": lower, "upper": upper}
-    answers = answer_draws(posterior, scopes, evidence, draws, seed)
+    answers = answer_draws(posterior, scopes, evidence, draws, seed, exact)
     lower, upper = equal_tailed(answers, level)
     return {"mean": answers.mean(axis=0), "lower": lower, "upper": upper}
 

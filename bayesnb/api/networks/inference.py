@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Scope', 'Draw', 'Accuracy', 'Doubt', 'Inference', 'JunctionTree']
 
-# %% ../../../nbs/api/networks/inference.ipynb #ac690e10
+# %% ../../../nbs/api/networks/inference.ipynb #3e5ba6ea
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -70,7 +70,7 @@ class Inference(Protocol):
         self, method: str, accuracy: Accuracy, rows: Dataset, frame: pd.DataFrame
     ) -> pd.DataFrame: ...
 
-# %% ../../../nbs/api/networks/inference.ipynb #9f1e030e
+# %% ../../../nbs/api/networks/inference.ipynb #a8923291
 def _options(accuracy: Accuracy) -> dict[str, Any]:
     return {"error": ERROR if accuracy.error is None else accuracy.error, "seed": accuracy.seed}
 
@@ -80,18 +80,10 @@ class JunctionTree:
     "Inference on `tables`."
 
     tables: CPTs
-    indexes: dict[int, pd.Index] = field(default_factory=dict)  # each takes as long as a query
 
     def _series(self, scope: Scope, probabilities: np.ndarray) -> pd.Series:
-        if len(scope) > 1:
-            return pd.Series(
-                probabilities, configurations(self.tables.variables, scope), name="probability"
-            )
-        if scope[0] not in self.indexes:
-            self.indexes[scope[0]] = configurations(self.tables.variables, scope)
-        return pd.Series(
-            probabilities, self.indexes[scope[0]].view(), name="probability", copy=False
-        )
+        states = configurations(self.tables.variables, scope)
+        return pd.Series(probabilities, states, name="probability", copy=False)
 
     def _read(self, given: Given | None) -> Evidence:
         return read_evidence(self.tables.variables, given)
@@ -135,9 +127,9 @@ class JunctionTree:
         self, scopes: Sequence[Scope], given: Given | None, doubt: Doubt, accuracy: Accuracy
     ) -> dict[str, np.ndarray]:
         queries.propagate_evidence(self.tables, evidence := self._read(given))
-        return intervals.credible(
-            doubt.posterior, scopes, evidence, doubt.level, doubt.draws, accuracy.seed
-        )
+        posterior, _, level, draws = doubt
+        exact = accuracy.error == 0
+        return intervals.credible(posterior, scopes, evidence, level, draws, accuracy.seed, exact)
 
     def class_probabilities(
         self, i: int, accuracy: Accuracy, others: Dataset, frame: pd.DataFrame

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['WRITTEN_CELLS', 'DRAWN_CELLS', 'NetworkQueries']
 
-# %% ../../../nbs/api/networks/queries.ipynb #1a889776
+# %% ../../../nbs/api/networks/queries.ipynb #ca598e7a
 import math
 import sys
 from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,11 +29,14 @@ from bayesnb.engine.base.errors import (
     LimitError,
     check_count,
     check_level,
+    notice,
 )
 from ...engine.base.random import Seed
 from ...engine.data.variables import Label
+from ...engine.graph.dag import reachable
 from ...engine.io.sources import decode
-from ...engine.junction.evidence import joint_cells, read_targets
+from ...engine.junction.drawn_answers import check_answer_count
+from ...engine.junction.evidence import joint_cells, read_evidence, read_targets
 from ...engine.junction.rows import state_index
 from ...engine.nodes.categorical import configurations
 
@@ -40,8 +44,9 @@ if TYPE_CHECKING:
     from bayesnb.api.networks.simulating import Simulation
 
 WRITTEN_CELLS, DRAWN_CELLS = 2**19, 2**12  # for which regression nodes are worth writing out
+_TABULATED_CELLS = 2**26  # the same, over all the draws of an interval
 
-# %% ../../../nbs/api/networks/queries.ipynb #bb671124
+# %% ../../../nbs/api/networks/queries.ipynb #41618d16
 class _Inferring(NetworkDescription):
     @cached_property
     def _simulation(self) -> "Simulation":
@@ -84,15 +89,24 @@ class _Inferring(NetworkDescription):
     ) -> dict[str, np.ndarray]:
         draw, (method, plain) = self._learned("interval").draw, self._method(given)
         doubt = Doubt(self.posterior, draw, check_level(level), check_count("draws", draws, 2))
-        if isinstance(method, JunctionTree) and self._parameters.written_cells > DRAWN_CELLS:
-            method = self._simulation
-        try:
+        if not isinstance(method, JunctionTree):
             return method.credible(scopes, plain, doubt, accuracy)
-        except LimitError:
-            may_simulate = self._parameters.learned_prior and accuracy.error != 0
-            if not (isinstance(method, JunctionTree) and may_simulate):
-                raise
+        check_answer_count(self.variables, scopes, doubt.draws)
+        if doubt.draws * self._regression_cells(scopes, plain) <= _TABULATED_CELLS:
+            try:
+                return method.credible(scopes, plain, doubt, accuracy)
+            except LimitError:
+                if accuracy.error == 0:
+                    raise
+            notice("This is too wide for exact inference, so the interval is simulated.")
         return self._simulation.credible(scopes, plain, doubt, accuracy)
+
+    def _regression_cells(self, scopes: list[tuple[int, ...]], given: Given | None) -> int:
+        "The cells that the regression nodes behind `scopes` and `given` take as tables."
+        named = chain(*scopes, read_evidence(self.variables, given).nodes)
+        used = reachable(self.dag.parent_ids, named)
+        nodes = (i for i in used if self._parameters.kind(i) != "table")
+        return sum(self.tables.probabilities[i].size for i in nodes)
 
 # %% ../../../nbs/api/networks/queries.ipynb #ccab64c5
 class _OneCase(_Inferring):
@@ -180,7 +194,7 @@ class _OneCase(_Inferring):
             read_targets(self.variables, target), given, draws, Accuracy(error, seed)
         )
 
-# %% ../../../nbs/api/networks/queries.ipynb #a82efb54
+# %% ../../../nbs/api/networks/queries.ipynb #d4753612
 class NetworkQueries(_OneCase):
     "The part of a `Network` that answers questions about one case."
 
@@ -198,6 +212,8 @@ class NetworkQueries(_OneCase):
 
         A discrete target has a row for each state's probability. A continuous one has the row
         `mean`, for its expected value; the range of a new case is `query(...).interval(level)`.
+        In a large discrete network the draws may be answered to first order, once a trial has
+        shown that to be accurate. `error=0` answers each exactly.
         """
         scope = read_targets(self.variables, target)
         if real := not self.variables.sizes[list(scope)].all():

@@ -7,10 +7,10 @@ __all__ = ['Scope', 'Scopes', 'step', 'at', 'TABLE', 'LIKELIHOOD', 'QUESTION', '
            'FACTOR', 'record', 'Factors', 'factors_of', 'add_scopes', 'flat_tables', 'Factor', 'spread']
 
 # %% ../../../nbs/engine/junction/factors.ipynb #8e95f5be
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import chain
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -54,42 +54,40 @@ class Factors:
         "The same factors, less the tables of `nodes`."
         return replace(self, records=self.records[~np.isin(self.records["owner"], list(nodes))])
 
-# %% ../../../nbs/engine/junction/factors.ipynb #6391ba8b
-def _listed(
+# %% ../../../nbs/engine/junction/factors.ipynb #f7158f99
+def _records(
     kind: int, scopes: Sequence[Scope], sizes: np.ndarray, before: int
-) -> tuple[np.ndarray, np.ndarray, list[int]]:
-    "Rows of records without owners, their members, which follow `before` others, and edges."
-    members = np.fromiter(chain.from_iterable(scopes), np.int64)
-    lengths = np.fromiter(map(len, scopes), np.int64)
-    first = lengths.cumsum() - lengths
-    cells = np.multiply.reduceat(np.concatenate([sizes[members], [1]]), first) ** (lengths > 0)
-    edges, rows = np.concatenate([[0], cells.cumsum()]), np.empty((len(scopes), 5), np.int64)
-    fields: tuple[Any, ...] = kind, -1, first + before, first + lengths + before, edges[:-1]
-    for k, values in enumerate(fields):
-        rows[:, k] = values
-    return rows, members, edges.tolist()
+) -> tuple[list[list[int]], list[int], list[int]]:
+    "Records without owners, their members, which follow `before` others, and their edges."
+    records, members, edges, size = [], list[int](), [0], sizes.tolist().__getitem__
+    for scope in scopes:
+        first = before + len(members)
+        records.append([kind, -1, first, first + len(scope), edges[-1]])
+        members += scope
+        edges.append(edges[-1] + math.prod(map(size, scope)))
+    return records, members, edges
 
 
 def factors_of(graph: Graph, sizes: np.ndarray) -> Factors:
     "The tables of `graph`, whose variables have `sizes` states."
     families = [(*parents, i) for i, parents in enumerate(graph.parent_ids)]
-    rows, members, edges = _listed(TABLE, families, sizes, 0)
+    records, members, edges = _records(TABLE, families, sizes, 0)
+    rows = np.array(records, np.int64).reshape(-1, len(FACTOR))
     rows[:, 1] = np.arange(len(rows))
     children_first = rows.take(graph.order[::-1], axis=0).view(FACTOR).ravel()
-    return Factors(graph, sizes, children_first, members, edges, [0])
+    return Factors(graph, sizes, children_first, np.array(members, np.int64), edges, [0])
 
 
 @lru_cache(maxsize=128)
 def add_scopes(factors: Factors, likelihoods: Scopes, questions: Scopes) -> Factors:
     "The tables `factors` with more scopes. Recent results are kept."
-    records, members, edges = factors.records.view(np.int64), factors.members, [0]
-    for kind, scopes in (LIKELIHOOD, likelihoods), (QUESTION, questions):
-        edges = [0]
-        if scopes:
-            rows, more, edges = _listed(kind, scopes, factors.sizes, len(members))
-            records = np.concatenate([rows, records], axis=None)
-            members = np.concatenate([members, more])
-    return replace(factors, records=records.view(FACTOR), members=members, question_edges=edges)
+    before = len(factors.members)
+    soft, first, _ = _records(LIKELIHOOD, likelihoods, factors.sizes, before)
+    asked, second, edges = _records(QUESTION, questions, factors.sizes, before + len(first))
+    new = np.array(asked + soft, np.int64)
+    records = np.concatenate([new, factors.records.view(np.int64)], axis=None).view(FACTOR)
+    members = np.concatenate([factors.members, np.array(first + second, np.int64)])
+    return replace(factors, records=records, members=members, question_edges=edges)
 
 # %% ../../../nbs/engine/junction/factors.ipynb #e68a55c0
 _flat: WeakKeyDictionary[CPTs, tuple[Factors, np.ndarray]] = WeakKeyDictionary()

@@ -8,6 +8,7 @@ __all__ = ['Stage', 'Stages', 'stages_of', 'Alternatives', 'Solution', 'solve']
 # %% ../../../nbs/engine/junction/policies.ipynb #fb5d6bc7
 import math
 from collections.abc import Mapping, Sequence, Set
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -133,7 +134,7 @@ def _expectations(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     "log p(e), and for each joint state of the stage's scope its probability and expected utility."
     n, counted = len(values), [utilities[j] for j in stage.utilities]
-    cases, edges = len(counted) + 1, np.cumsum([0, *(each.shape[1] for each in counted)])
+    cases, edges = len(counted) + 1, [0, *accumulate(each.shape[1] for each in counted)]
     logs = np.zeros((n, cases, edges[-1] + sum(map(len, stages.soft))))
     logs[..., edges[-1] :] = np.concatenate([[], *stages.soft])
     least, spans = np.zeros((n, 1)), np.zeros((n, cases))

@@ -6,7 +6,7 @@
 __all__ = ['ERROR', 'impossible_evidence', 'propagate_evidence', 'check_error', 'simulate_with_notice', 'joint', 'log_evidence',
            'most_probable', 'marginals']
 
-# %% ../../../nbs/engine/junction/queries.ipynb #8667c3aa
+# %% ../../../nbs/engine/junction/queries.ipynb #a15f12f0
 import math
 import numbers
 from collections.abc import Sequence
@@ -22,8 +22,9 @@ from ..data.variables import Label
 from ..graph.dag import reachable
 from .elimination import MAX_CONDITIONED_CELLS
 from .evidence import Evidence, joint_cells, observed_value
-from .factors import Scope
+from .factors import Scope, flat_tables
 from .particles import SimulatedMarginals, simulate
+from .schedule import small_posterior
 from .tree import Propagation, plan_of, propagate
 from ..nodes.categorical import CPTs
 
@@ -94,7 +95,7 @@ def simulate_with_notice(
         raise impossible_evidence(tables, evidence)
     return found
 
-# %% ../../../nbs/engine/junction/queries.ipynb #5c4079d0
+# %% ../../../nbs/engine/junction/queries.ipynb #7795c3fe
 def joint(
     tables: CPTs, scope: Sequence[int], evidence: Evidence, error: float = ERROR, seed: Seed = 0
 ) -> np.ndarray:
@@ -102,6 +103,10 @@ def joint(
     check_error(error)
     if len(scope) > 1:
         joint_cells(tables.variables, scope)
+    if not evidence.likelihoods:
+        small = small_posterior(*flat_tables(tables), tuple(scope), evidence.codes)
+        if small is not None:
+            return small
     try:
         return propagate_evidence(tables, evidence, scopes=[scope], sliced=True).posteriors[0][0]
     except LimitError:

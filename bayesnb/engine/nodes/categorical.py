@@ -6,7 +6,7 @@
 __all__ = ['MAX_NETWORK_CELLS', 'ROW_TOLERANCE', 'CPTs', 'check_cells', 'product_index', 'configurations', 'labelled', 'one_row',
            'row_order', 'normalised']
 
-# %% ../../../nbs/engine/nodes/categorical.ipynb #79170953
+# %% ../../../nbs/engine/nodes/categorical.ipynb #7bdbb1cd
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, check_limit, listing
-from ..data.variables import Label, Variables, categories, table_shape
+from ..data.variables import Label, Variables, table_shape
 from ..graph.dag import Graph
 
 MAX_NETWORK_CELLS = 2**24
@@ -39,7 +39,7 @@ def check_cells(variables: Variables, graph: Graph) -> None:
     cells = sum(math.prod(table_shape(variables, i, parents)) for i, parents in families)
     check_limit("cells in all its tables", cells, MAX_NETWORK_CELLS, "Give nodes fewer parents.")
 
-# %% ../../../nbs/engine/nodes/categorical.ipynb #fd1e0198
+# %% ../../../nbs/engine/nodes/categorical.ipynb #b7dfa68f
 @lru_cache(maxsize=256, typed=True)
 def _level(*labels: Label) -> tuple[pd.Index, np.ndarray]:
     "`labels` as one level of a MultiIndex: sorted, and with the position of each."
@@ -58,12 +58,15 @@ def product_index(names: Sequence[Label], states: Iterable[Iterable[Label]]) -> 
     return pd.MultiIndex(levels, columns, names=names, verify_integrity=False)  # type: ignore[arg-type]
 
 
+@lru_cache(maxsize=2048, typed=True)  # making one takes as long as a query
+def _index(name: Label, *labels: Label) -> pd.Index:
+    return pd.Index(labels, name=name, tupleize_cols=False)
+
+
 def configurations(variables: Variables, parents: Sequence[int]) -> pd.Index:
     "The labels of a table's rows. A table without parents has one row."
     if len(parents) == 1:
-        index = categories(*variables.states[parents[0]] or ()).categories.view()
-        index.name = variables.names[parents[0]]
-        return index
+        return _index(variables.names[parents[0]], *variables.states[parents[0]] or ()).view()
     names, states = [variables.names[p] for p in parents], [variables.states[p] for p in parents]
     return product_index(names, [each or () for each in states]) if names else pd.RangeIndex(1)
 

@@ -159,14 +159,14 @@ class FamilyPool:
         self.score = score
         self.scores = scored(score, self.constraints, self.children, self.parents)
 
-# %% ../../../nbs/engine/structure/candidates.ipynb #6dcc9502
+# %% ../../../nbs/engine/structure/candidates.ipynb #155c7222
 def expand(pool: FamilyPool, chosen: np.ndarray, margin: float, most: int = 16) -> np.ndarray:
     """Expand the `chosen` families, keeping the `most` best larger ones that gain over `margin`.
 
     Returns the positions of the smaller ones.
     """
     pool.expanded[chosen], found = True, []
-    for at in blocks(len(chosen), 16 * BATCH, len(pool.score.variables)):
+    for at in blocks(len(chosen), 16 * BATCH, len(pool.score.variables)) or [slice(0)]:
         some = chosen[at]
         children, parents, rows = pool.children[some], pool.parents[some], np.arange(len(some))
         near = neighbour_scores(pool.score, pool.constraints, children, parents)

@@ -12,11 +12,11 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from .graph_chains import sample_graphs
 
 from .dag import DAG, GraphLike, Names
 from .effects import Question, Scale, with_overlap
 from .evidence import Given
-from .graph_posterior import draw_graphs
 from bayesnb.api.networks.options import (
     Order,
     check_keywords,
@@ -45,6 +45,7 @@ from ...engine.nodes.standardisation import MAX_EFFECT_CELLS, Study
 from ...engine.nodes.stepwise import Sample
 from ...engine.structure.constraints import Constraints
 from ...engine.structure.correlation_score import CorrelationScore
+from ...engine.structure.mcmc import spaced_graphs
 
 STUDIES = 25  # the completions and graphs that are averaged over
 
@@ -102,9 +103,8 @@ def _adjustment_sets(
     ]
     order = [tier for tier in tiers if tier]
     rules = Constraints.build(variables, order=order, any_parents=True).of_any_size()
-    graphs = draw_graphs(
-        CorrelationScore(variables, sample, weights), rules, 20 * STUDIES, seed=rng
-    )
+    drawn = sample_graphs(CorrelationScore(variables, sample, weights), rules, rng)
+    graphs = spaced_graphs(drawn.parents, variables.names, 20 * STUDIES)
     return [tuple(sorted(set(range(t)) - reachable(graph.child_ids, [t]))) for graph in graphs]
 
 # %% ../../../nbs/api/networks/adjusting.ipynb #4322bd6d

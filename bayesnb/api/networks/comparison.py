@@ -16,12 +16,12 @@ import pandas as pd
 from scipy.special import logsumexp, softmax
 
 from ..distributions.mixture import NormalMixture
-from . import averaged, graph_posterior
+from . import averaged
 from .dag import DAG, GraphLike
 from .discrete import DiscreteNetwork
 from .effects import Question
 from .evidence import Probabilities
-from .graph_posterior import draw_graphs_with_gaps
+from .graph_posterior import GraphPosterior
 from .models import read_problem
 from .network import Network
 from bayesnb.api.networks.options import (
@@ -33,13 +33,12 @@ from bayesnb.api.networks.options import (
     Score,
     stated,
 )
-from .problem import Problem
 from ...engine.base.errors import InputError
 from ...engine.base.parallel import progress
 from ...engine.base.random import Seed
 from ...engine.base.validation import log_shares
 from ...engine.data.variables import Label
-from ...engine.graph.dag import Arc, Graph
+from ...engine.graph.dag import Arc
 from ...engine.io.options import Data, ReadKeywords
 from ...engine.io.sources import as_frame
 from ...engine.simulation.histogram import mixed_histogram
@@ -128,14 +127,6 @@ def k2_trace(
     return pd.DataFrame(rows, columns=["step", "child", "parents", "log_g", "chosen"])
 
 # %% ../../../nbs/api/networks/comparison.ipynb #336cb4b1
-def _drawn(problem: Problem, draws: int, chain: dict[str, Any]) -> list[Graph]:
-    how = {"constraints": problem.constraints, "graph_prior": problem.graph_prior, **chain}
-    if problem.incomplete:
-        return draw_graphs_with_gaps(draws=draws, **problem.gap_options, **how)
-    seed = problem.options.seed
-    return graph_posterior.draw_graphs(problem.family_score(), draws=draws, seed=seed, **how)
-
-
 def draw_graphs(
     data: Data,
     draws: int = 1000,
@@ -167,7 +158,8 @@ def draw_graphs(
     The other options are those of `arc_probabilities`.
     """
     problem = read_problem(data, Options.of(locals()))
-    graphs = _drawn(problem, draws, stated(error=error, chains=chains, max_sweeps=max_sweeps))
+    effort = stated(error=error, chains=chains, max_sweeps=max_sweeps)
+    graphs = GraphPosterior(problem, **effort).graphs(draws)
     marked = {graph: problem.marked(graph) for graph in set(graphs)}
     return [marked[graph] for graph in graphs]
 
@@ -282,7 +274,8 @@ def average_networks(
     The other options are those of `arc_probabilities` and `fit`.
     """
     problem = read_problem(data, Options.of(locals() | {"draws": None, "chains": None}))
-    drawn = _drawn(problem, draws, stated(error=error, chains=chains, max_sweeps=max_sweeps))
+    effort = stated(error=error, chains=chains, max_sweeps=max_sweeps)
+    drawn = GraphPosterior(problem, **effort).graphs(draws)
     graphs, counts = zip(*Counter(drawn).most_common(), strict=True)
     networks = [problem.fit(problem.marked(g)) for g in progress(graphs, "Fitting graphs")]
     return NetworkAverage(tuple(networks), np.array(counts) / draws)

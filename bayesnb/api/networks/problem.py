@@ -240,18 +240,6 @@ class Problem(_Scoring):
         **chain: float,
     ) -> pd.DataFrame:
         "The posterior probability of each arc. With missing values, a `best` graph saves a search."
-        from bayesnb.api.networks.graph_posterior import arc_probabilities
+        from bayesnb.api.networks.graph_posterior import GraphPosterior
 
-        how: dict[str, Any] = {
-            "constraints": self.constraints,
-            "method": method,
-            "graph_prior": self.graph_prior,
-            "oriented": None if self.options.conjugate else self.oriented,
-            **chain,
-        }
-        if self.incomplete:
-            from bayesnb.api.networks.graph_posterior import arc_probabilities_with_gaps
-
-            return arc_probabilities_with_gaps(best=best, **self.gap_options, **how)
-        how.pop("imputations", None)  # there is nothing to impute
-        return arc_probabilities(self.family_score(), seed=self.options.seed, **how)
+        return GraphPosterior(self, method, best=best, **chain).arc_probabilities()  # type: ignore[arg-type]

@@ -18,7 +18,10 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import bayesnb as bn
-from bayesnb.api.networks.graph_posterior import arc_probabilities
+from bayesnb.api.networks.graph_chains import sample_graphs
+from bayesnb.api.networks.graph_posterior import GraphPosterior
+from bayesnb.api.networks.models import read_problem
+from bayesnb.api.networks.options import Options
 from bayesnb.api.networks.searching import METHODS, search
 from bayesnb.engine.data.dataset import Dataset
 from bayesnb.engine.data.variables import Variables
@@ -31,6 +34,7 @@ from bayesnb.engine.structure import candidates, regrowing, set_memory
 from bayesnb.engine.structure.constraints import Constraints
 from bayesnb.engine.structure.score import graph_score
 from bayesnb.engine.structure.table_score import TableScore
+from bayesnb.networks.averaging import exact_arcs
 from bayesnb.networks.score import BDe
 from bayesnb.networks.search import with_graph_prior
 
@@ -169,7 +173,7 @@ def test_exact_methods_equal_brute_force(seed, cases, graph_prior):
     for graph, probability in zip(graphs, softmax(totals), strict=True):
         for arc in graph.arcs:
             expected[arc] += probability
-    found = arc_probabilities(score, constraints, graph_prior=graph_prior)
+    found = bn.arc_probabilities(source, nodes="conjugate", graph_prior=graph_prior, **rules)
     assert found.to_numpy() == pytest.approx(expected, abs=1e-8)
 
 
@@ -310,9 +314,9 @@ def test_the_chain_agrees_with_the_exact_sum_on_sixteen_variables():
 def test_the_chain_over_partitions_makes_few_passes(monkeypatch):
     monkeypatch.setattr(set_terms, "GATHERED_CELLS", 10)
     coded = as_source(simulated(8, 1000))
-    apart, constraints = Partitioned(coded, 2), Constraints.build(coded.variables)
-    drawn = arc_probabilities(BDe(apart), constraints, method="mcmc")
-    assert abs(drawn - arc_probabilities(BDe(coded), constraints)).max(axis=None) < 0.06
+    apart = Partitioned(coded, 2)
+    drawn = sample_graphs(BDe(apart), Constraints.build(coded.variables).of_any_size())
+    assert abs(drawn.probabilities - exact_arcs(BDe(coded))[0]).max() < 0.06
     assert apart.passes < 40
 
 
@@ -464,7 +468,7 @@ def test_a_score_that_is_not_equivalent_orients_nothing(method, gaps):
 
 def test_the_default_arc_probabilities_equal_the_sum_over_equivalence_classes():
     rows = simulated(4, 80, seed=5).set_axis(range(4), axis=1)
-    score = with_graph_prior(TableScore(as_source(rows)), "sparse")
+    score = GraphPosterior(read_problem(rows, Options())).priors.on(TableScore(as_source(rows)))
     weights = softmax([graph_score(score, graph.parent_ids) for graph in every_graph(4)])
     expected = np.zeros((4, 4))
     for graph, weight in zip(every_graph(4), weights, strict=True):

@@ -12,11 +12,11 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from .graph_chains import sample_graphs
 
 from .dag import DAG, GraphLike, Names
 from .effects import Question, Scale, with_overlap
 from .evidence import Given
+from .graph_chains import sample_graphs
 from bayesnb.api.networks.options import (
     Order,
     check_keywords,

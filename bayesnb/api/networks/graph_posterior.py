@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
+
 from bayesnb.api.networks.graph_chains import (
     MOST_SWEEPS,
     ContinuedChain,
@@ -23,10 +25,6 @@ from bayesnb.api.networks.graph_chains import (
     sample_graphs,
     vote_matrix,
 )
-from ...engine.structure.shared_priors import EVEN_WEIGHTS, fit_size_prior, fit_table_weights
-from ...networks.augmentation import data_augmentation, draw_tables
-from scipy.special import softmax
-
 from .incomplete import CollapsedScore, RoughFit, check_missing, discrete_filler
 from bayesnb.engine.base.errors import (
     ConvergenceWarning,
@@ -49,8 +47,10 @@ from ...engine.structure.exact_draws import draw_exactly
 from ...engine.structure.graph_prior import GraphPrior, WithGraphPrior
 from ...engine.structure.mcmc import in_sequence, spaced_graphs
 from ...engine.structure.score import FamilyScore
+from ...engine.structure.shared_priors import EVEN_WEIGHTS, fit_size_prior, fit_table_weights
 from ...engine.structure.sink_sums import check_summable
 from ...engine.structure.table_score import USUAL_WEIGHTS, TableScore, table_priors
+from ...networks.augmentation import data_augmentation, draw_tables
 from ...networks.averaging import exact_arcs
 from ...networks.chains import diagnostics
 from ...networks.estimation import prior_counts

@@ -23,7 +23,7 @@ from bayesnb.api.networks.graph_posterior import GraphPosterior
 from bayesnb.api.networks.models import read_problem
 from bayesnb.api.networks.options import Options
 from bayesnb.api.networks.searching import METHODS, search
-from bayesnb.engine.data.dataset import Dataset
+from bayesnb.engine.data.dataset import Dataset, Remote
 from bayesnb.engine.data.variables import Variables
 from bayesnb.engine.graph.dag import Graph, padded
 from bayesnb.engine.io.sources import as_source
@@ -91,17 +91,20 @@ def random_rules(rng, n):
     }, obeyed
 
 
-class Partitioned:
+class CountedParts:
     """Rows that can be read only part by part, and that count the passes."""
 
     def __init__(self, coded, parts):
-        self.variables, self.total, self.gaps = coded.variables, coded.total, coded.gaps
         self.parts = [coded.take(rows) for rows in np.array_split(np.arange(len(coded)), parts)]
         self.passes = 0
 
     def reduce(self, statistic, merge):
         self.passes += 1
         return reduce(merge, map(statistic, self.parts))
+
+
+def in_parts(coded, parts):
+    return Remote(coded.variables, coded.total, coded.gaps, CountedParts(coded, parts))
 
 
 def test_scores_match_bnlearn(shared):
@@ -276,11 +279,11 @@ def test_rounding_does_not_choose_the_graph(method, monkeypatch):
     constraints = Constraints.build(coded.variables)
     expected = search(BDe(coded), constraints, method)
 
-    gathered = Partitioned(coded, 3)
-    assert search(BDe(gathered), constraints, method) == expected and gathered.passes == 1
+    gathered = in_parts(coded, 3)
+    assert search(BDe(gathered), constraints, method) == expected and gathered.parts.passes == 1
     monkeypatch.setattr(set_terms, "GATHERED_CELLS", 10)
-    apart = Partitioned(coded.take(slice(None, None, -1)), 2)
-    assert search(BDe(apart), constraints, method) == expected and 1 < apart.passes < 30
+    apart = in_parts(coded.take(slice(None, None, -1)), 2)
+    assert search(BDe(apart), constraints, method) == expected and 1 < apart.parts.passes < 30
 
 
 def test_the_hash_seed_and_the_threads_do_not_choose_the_graph():
@@ -314,10 +317,10 @@ def test_the_chain_agrees_with_the_exact_sum_on_sixteen_variables():
 def test_the_chain_over_partitions_makes_few_passes(monkeypatch):
     monkeypatch.setattr(set_terms, "GATHERED_CELLS", 10)
     coded = as_source(simulated(8, 1000))
-    apart = Partitioned(coded, 2)
+    apart = in_parts(coded, 2)
     drawn = sample_graphs(BDe(apart), Constraints.build(coded.variables).of_any_size())
     assert abs(drawn.probabilities - exact_arcs(BDe(coded))[0]).max() < 0.06
-    assert apart.passes < 40
+    assert apart.parts.passes < 40
 
 
 def test_a_chain_that_falls_short_says_so():

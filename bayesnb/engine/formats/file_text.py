@@ -6,8 +6,7 @@
 __all__ = ['STRING', 'C_COMMENTS', 'FileError', 'fault', 'at_line', 'repeated', 'decoded', 'numbers', 'written', 'spaced',
            'strings', 'bare', 'Scanner']
 
-# %% ../../../nbs/engine/formats/file_text.ipynb #941e1485
-import codecs
+# %% ../../../nbs/engine/formats/file_text.ipynb #dd932cb8
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -20,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.errors import InputError
+from ..io.decoding import likely_encoding
 
 # %% ../../../nbs/engine/formats/file_text.ipynb #291eddfa
 class FileError(InputError):
@@ -48,23 +48,11 @@ def repeated(items: Collection[Any]) -> list[Any]:
         return []
     return [item for item, times in Counter(items).items() if times > 1]
 
-# %% ../../../nbs/engine/formats/file_text.ipynb #1ed50046
+# %% ../../../nbs/engine/formats/file_text.ipynb #080ff819
 def decoded(content: bytes) -> str:
     "The text of a model file."
-    try:
-        return content.decode().removeprefix("\N{BYTE ORDER MARK}")
-    except UnicodeDecodeError:
-        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return content.decode("utf-16", "replace")
-    import chardet
-
-    telling = b"\n".join(line for line in content.splitlines() if not line.isascii())
-    guess = chardet.detect(telling[:20_000], include_encodings=_WINDOWS)
-    sure = guess["encoding"] if guess["confidence"] > 0.05 else None
-    return content.decode(sure or "cp1252", "replace")
-
-
-_WINDOWS = [*(f"cp125{k}" for k in range(9)), "cp874", "cp932", "cp949", "gb18030", "big5"]
+    encoding = likely_encoding(content) or "utf-8"  # the parser will say where it is damaged
+    return content.decode(encoding, "replace").removeprefix("\N{BYTE ORDER MARK}")
 
 # %% ../../../nbs/engine/formats/file_text.ipynb #334a3d80
 def numbers(texts: Sequence[str], lines: Sequence[int]) -> tuple[np.ndarray, list[int]]:

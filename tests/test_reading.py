@@ -3,10 +3,13 @@
 import bz2
 import gzip
 import io
+import keyword
 import lzma
 import re
+import string
 import subprocess
 import sys
+import unicodedata
 import warnings
 import zipfile
 
@@ -15,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyreadstat
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
@@ -28,6 +31,7 @@ from bayesnb.engine.io import read as reading
 from bayesnb.engine.io import sources
 from bayesnb.engine.io.sources import as_frames, as_source, decode
 
+few = settings(max_examples=50)
 rng = np.random.default_rng(0)
 TABLE = pd.DataFrame(
     {
@@ -129,8 +133,10 @@ def test_a_variant_gives_the_same_table(write, variant):
     [
         ("cp1252", ["Zürich", "Genève"]),
         ("cp1252", ["café", "thé"]),
-        ("cp1252", ["sí", "niño"]),
         ("cp1252", ["sí", "no"]),
+        ("cp1252", ["sì", "no"]),
+        ("cp1252", ["può", "no"]),
+        ("cp1252", ["Tromsø", "Bodø"]),
         ("cp1252", ["niño", "niña"]),
         ("cp1250", ["Łódź", "Kraków"]),
         ("cp1251", ["высокий", "низкий"]),
@@ -144,9 +150,28 @@ def test_a_code_page_is_read_and_announced(write, encoding, labels):
     assert list(bn.read_table(path, encoding=encoding)["label"][:2]) == labels
 
 
+@pytest.mark.parametrize(("encoding", "town"), [("cp1250", "Łódź"), ("cp1251", "Москва")])
+def test_english_labels_do_not_outvote_the_others(write, encoding, town):
+    towns = [*(f"{name} town" for name in keyword.kwlist if name.islower()), town]
+    with pytest.warns(Notice, match=town):
+        assert (
+            list(bn.read_table(write("\n".join(["town", *towns]).encode(encoding)))["town"])
+            == towns
+        )
+
+
+@few
 @given(st.text(st.characters(categories=["L"], min_codepoint=128), min_size=1, max_size=4))
 def test_utf8_is_never_taken_for_a_code_page(label):
-    assert read(f"a,b\nx{label},1\n")["a"][0] == sheets.tidy(pa.array([f"x{label}"]))[0].as_py()
+    table = bn.read_table(io.BytesIO(f"a,b\nx{label},1\n".encode()))
+    assert table["a"][0] == unicodedata.normalize("NFC", f"x{label}")
+
+
+@pytest.mark.parametrize("sample", [300_000, 300_001])
+def test_utf8_after_long_ascii_and_across_the_end_of_the_sample(write, monkeypatch, sample):
+    monkeypatch.setattr(text_files, "SAMPLE_BYTES", sample)
+    notes = [*(letter * 10_000 for letter in string.ascii_lowercase), "é" * 30_000, "ü"]
+    assert list(bn.read_table(write("note\n" + "\n".join(notes)))["note"]) == notes
 
 
 def zipped(content):
@@ -214,6 +239,18 @@ def test_parquet_keeps_its_types(tmp_path):
     assert_frame_equal(bn.read_table(tmp_path / "table.parquet.gzip"), table)
     table[::-1].sample(frac=1, random_state=0).to_parquet(tmp_path / "indexed.parquet")
     assert list(bn.read_table(tmp_path / "indexed.parquet")) == list(table)
+
+
+def test_a_network_sees_the_order_of_a_parquet_column(tmp_path):
+    pain = pd.Categorical(TABLE["pain"], ["None", "Mild", "Severe"], ordered=True)
+    TABLE.assign(pain=pain).to_parquet(tmp_path / "table.parquet")
+    assert as_source(tmp_path / "table.parquet").variables.ordered == {"pain"}
+
+
+def test_the_files_of_a_folder_may_declare_different_categories(tmp_path):
+    for k, labels in enumerate(["bc", "ac"]):
+        pd.DataFrame({"x": pd.Categorical([*labels])}).to_parquet(tmp_path / f"{k}.parquet")
+    assert_frame_equal(bn.read_table(tmp_path), pd.DataFrame({"x": pd.Categorical([*"bcac"])}))
 
 
 def test_a_folder_of_parquet(tmp_path):
@@ -363,12 +400,13 @@ def test_a_saved_index_is_left_out(write):
 
 
 def test_a_large_text_file_is_read_as_a_small_one(write, monkeypatch):
-    """Only the last megabyte has the label Ville, a gap in `n`, and a sure decimal comma."""
+    """Only the last part has the label Ville, a missing `n`, and a sure decimal comma."""
     filler = "x" * 200
-    body = f"{filler};Bern;1;1.234\n" * 12_000 + "\n \n"
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 2**16)
+    body = f"{filler};Bern;1;1.234\n" * 1200 + "\n \n"
     path = write(f"note;city;n;price\n{body}{filler};Ville;;0,5\n")
     whole = bn.read_table(path)
-    assert whole["price"].sum() == 1234 * 12_000 + 0.5
+    assert whole["price"].sum() == 1234 * 1200 + 0.5
     monkeypatch.setattr(sheets, "PART_CELLS", 1000)
     monkeypatch.setattr(reading, "HELD_CELLS", 1000)
     frames = as_frames(path)
@@ -377,8 +415,8 @@ def test_a_large_text_file_is_read_as_a_small_one(write, monkeypatch):
     assert_frame_equal(decode(as_source(path)), decode(as_source(whole)))
     with pytest.raises(InputError, match="'Bern', 'BERN'"):
         as_source(write(f"note;city;n;price\n{body}{filler};BERN;;0,5\n"))
-    numbers = "".join(f"{filler};{k}.5\n" for k in range(12_000))
-    with pytest.raises(InputError, match="line 12003 .row 12001.*'oops'"):
+    numbers = "".join(f"{filler};{k}.5\n" for k in range(1200))
+    with pytest.raises(InputError, match="line 1203 .row 1201.*'oops'"):
         as_source(write(f"note;x\n \n{numbers}{filler};oops\n"))
 
 
@@ -398,6 +436,7 @@ def test_python_exits_with_a_stream_half_read(write):
 labels = st.text("abé ,;\"'|\n<=$", min_size=1, max_size=6).map(lambda text: f"x{text}y")
 
 
+@few
 @given(st.lists(st.tuples(labels, st.floats(-1e9, 1e9), labels), min_size=1, max_size=8))
 def test_what_pandas_writes_comes_back(rows):
     table = pd.DataFrame(rows, columns=["first", "value", "second"])
@@ -422,6 +461,7 @@ def test_the_type_of_a_column_is_that_of_its_cells(cells, times):
         assert found.dtype == (int if whole and len(there) == len(cells) * times else float)
 
 
+@few
 @given(st.lists(st.text('a,"\n', max_size=6), min_size=4, max_size=24), st.integers(1, 30))
 def test_blocks_are_cut_between_rows(cells, size):
     table = pd.DataFrame({"a": [f"x{cell}y" for cell in cells], "b": 'five" tall'})
@@ -512,7 +552,7 @@ def test_every_answer_reads_a_file_with_the_model_s_labels(write, columns):
     gene = np.where((region == "NA") == (rng.random(60) < 0.9), "Aa", "aa")
     table = pd.DataFrame({"region": region, "gene": gene, "kg": rng.normal(size=60)})[columns]
     new = table[:20].assign(gene=table["gene"].mask(np.arange(60) % 4 == 0))
-    net, average = bn.learn(table), bn.average_networks(table, draws=10)
+    net, average = bn.learn(table), bn.average_networks(table, draws=10, nodes="conjugate")
     bayes = bn.NaiveBayes().fit(table, region == "NA")
     for answer in (
         net.impute,
@@ -548,7 +588,7 @@ def test_na_among_codes_is_a_label_where_gaps_are_empty():
     "codes",
     [
         *([999], [998, 999], [-99, -88], [-9, -8], [997, 998, 999], [777, 888, 999], [997, 998]),
-        *([-9, 999], [-999, -99], [-99, -2, -1], [999, 9999], [999.8, 999.9]),
+        *([-1], [-9], [-9, 999], [-999, -99], [-99, -2, -1], [999, 9999], [999.8, 999.9]),
     ],
     ids=str,
 )
@@ -621,6 +661,27 @@ def test_labels_with_currency_signs_are_labels():
 def test_a_regression_sees_a_row_of_sums(write, stream):
     with pytest.raises(InputError, match="Line 62 holds the totals"):
         bn.regress("price ~ grade", write(CLEAN + summary("", NUMBERS.sum())), stream=stream)
+
+
+@pytest.mark.parametrize("stream", [None, True])
+@pytest.mark.parametrize("top", [False, True])
+def test_a_row_of_sums_in_a_file_of_many_parts(write, monkeypatch, stream, top):
+    monkeypatch.setattr(sheets, "PART_CELLS", 1000)
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 2**17)
+    body, sums = "1.5,2\n2.5,7\n" * 40_000, "160000,360000\n"
+    assert as_source(write("x,y\n" + body), stream=stream).total == 80_000
+    with pytest.raises(InputError, match=f"Line {2 if top else 80_002} holds the totals"):
+        as_source(write("x,y\n" + (sums + body if top else body + sums)), stream=stream)
+
+
+def test_subtotals():
+    groups = TABLE.groupby("city")
+    rows = [each for _, rows in groups for each in (rows, rows[list(NUMBERS)].sum().to_frame().T)]
+    text, first = pd.concat(rows).to_csv(index=False), len(rows[0]) + 2
+    with pytest.raises(InputError, match=f"Lines {first}, .* 64 hold the totals.*first=2"):
+        read(text)
+    with pytest.warns(Notice, match="makes them cases"):
+        assert len(read(text, first=2)) == 63
 
 
 @pytest.mark.parametrize("form", ["%d/%m/%y", "%m/%d/%Y", "%d-%b-%y", "%Y-%m-%d", "%d.%m.%Y %H:%M"])

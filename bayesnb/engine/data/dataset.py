@@ -47,15 +47,6 @@ class Source(Protocol):
         "The parts, each of which is a `Dataset`."
 
 # %% ../../../nbs/engine/data/dataset.ipynb #d26eccdb
-def _gappy(variables: Variables, columns: tuple[np.ndarray, ...]) -> list[int]:
-    if columns and len(columns[0]) < 500:  # one call of NumPy for them all
-        least = np.array(columns).min(axis=1, initial=0).tolist()
-    else:
-        least = [column.min() for column in columns]
-    pairs = enumerate(zip(least, variables.states, strict=True))
-    return [i for i, (x, states) in pairs if (x != x if states is None else x == GAP)]
-
-# %% ../../../nbs/engine/data/dataset.ipynb #c877227a
 @dataclass(frozen=True, eq=False)
 class Dataset:
     "Rows in memory: one array for each variable, and the number of cases that each row stands for."
@@ -73,14 +64,16 @@ class Dataset:
         return float(len(self) if self.weights is None else self.weights.sum())
 
     def missing(self, i: int) -> np.ndarray:
-        "Which rows have a gap in variable `i`."
+        "Which rows have no value in variable `i`."
         column = self.columns[i]
         return np.isnan(column) if self.variables.states[i] is None else column == GAP
 
     @cached_property
     def gappy(self) -> list[int]:
-        "The variables that have a gap in some row, whatever its weight."
-        return _gappy(self.variables, self.columns)
+        "The variables that are missing in some row, whatever its weight."
+        least = (column.min(initial=0) for column in self.columns)
+        pairs = enumerate(zip(least, self.variables.states, strict=True))
+        return [i for i, (x, states) in pairs if (x != x if states is None else x == GAP)]
 
     @cached_property
     def gaps(self) -> np.ndarray:
@@ -131,7 +124,7 @@ def mapped(source: Source, change: Callable[[Dataset], Dataset], **facts: Any) -
 
 # %% ../../../nbs/engine/data/dataset.ipynb #fe221b27
 def as_cases(rows: Dataset) -> np.ndarray:
-    "`rows` as a matrix (variables, cases), with NaN for every gap."
+    "`rows` as a matrix (variables, cases), with NaN for a missing value."
     x = np.array(rows.columns, float)
     for i in np.flatnonzero(rows.variables.sizes).tolist():
         x[i, rows.missing(i)] = np.nan

@@ -166,7 +166,9 @@ class Frames:
 def converted(frames: Frames, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Frames:
     "`frames`, with `change` made to each part as it is loaded."
     if (whole := frames.collection) is not None:
-        whole = whole.map_partitions(change, meta=change(whole._meta), enforce_metadata=False)
+        from dask.dataframe.utils import make_meta
+
+        whole = whole.map_partitions(change, meta=change(make_meta(whole)), enforce_metadata=False)
     return Frames(frames.columns, lambda names: frames.load(names).through(change), whole)
 
 # %% ../../../nbs/engine/data/partitions.ipynb #a1e07be7

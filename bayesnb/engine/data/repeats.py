@@ -21,7 +21,7 @@ def row_groups(coded: Dataset) -> tuple[np.ndarray, np.ndarray]:
         if size == 0:
             column, values = pd.factorize(column)
             size = len(values)
-        base = max(size, 1) + int(column.min(initial=0) < 0)  # a gap, coded -1, is one more digit
+        base = max(size, 1) + int(column.min(initial=0) < 0)  # GAP is one more digit
         if digits and digits[-1][1] * base < 2**15:
             number, span = digits.pop()
             digits.append((number * np.int16(base) + column, span * base))

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.errors import InputError, notice
+from ..base.errors import InputError, listing, notice
 from ..data.numbers import contiguous
 from .options import MISSING_MARKS, FileRows, ReadOptions
 
@@ -215,11 +215,37 @@ def condense(column: np.ndarray) -> np.ndarray:
     largest = np.fmax.reduce(middle)
     return np.r_[column[:1000], largest, np.nansum(middle, dtype=float) - largest, column[-1000:]]
 
+# %% ../../../nbs/engine/io/cases.ipynb #ab43c875
+def _subtotal(table: np.ndarray, start: int) -> int | None:
+    "The first row that sums up those from `start`, in at least half of the columns of `table`."
+    group = table[:, start : start + 1000]
+    equal = abs(group.cumsum(axis=1) - 2 * group) < 1e-4 * abs(group)
+    for row in np.flatnonzero(2 * equal.sum(axis=0) >= len(table)).tolist():
+        terms, value = group[equal[:, row], :row], group[equal[:, row], row : row + 1]
+        if np.count_nonzero(terms, axis=1).min() >= 3 and (terms != value).all():
+            return start + row
+    return None
 
+
+def _subtotals(table: np.ndarray) -> list[int]:
+    "The rows of the first subtotals in `table`, if it has any."
+    rows: list[int] = []
+    while len(rows) < 3 and (row := _subtotal(table, rows[-1] + 1 if rows else 0)):
+        rows.append(row)
+    return rows if len(rows) == 3 or len(rows) == 2 and rows[-1] >= table.shape[1] - 2 else []
+
+# %% ../../../nbs/engine/io/cases.ipynb #4785a961
 def check_sums(columns: Sequence[np.ndarray], lines: np.ndarray, options: ReadOptions) -> None:
-    "Refuse a table, from the first to the last of `lines`, if a row at its end sums `columns` up."
+    "Refuse a table, on these `lines`, in which rows sum up its numeric `columns`."
     seen = np.isfinite(table := np.array(columns, float))
     table[~seen] = 0
+    if rows := _subtotals(table):
+        doubt = f"Lines {listing(lines[rows])} hold the totals of the groups of rows above them"
+        if options.first is None:
+            raise InputError(
+                f"{doubt}. Delete all such rows, or pass first={lines[0]} if they are cases."
+            )
+        notice(f"{doubt}, but first={options.first} makes them cases.")
     twice = int(np.array_equal(table[:, 0], table[:, -1]))
     for option, side, step in [("last", "above", 1), ("first", "below", -1)]:
         values, there = (x[:, ::step][:, twice:] for x in (table, seen))
@@ -230,7 +256,7 @@ def check_sums(columns: Sequence[np.ndarray], lines: np.ndarray, options: ReadOp
                 _doubt(places[row], what, option, places[-1], options)
                 break
 
-# %% ../../../nbs/engine/io/cases.ipynb #ab43c875
+# %% ../../../nbs/engine/io/cases.ipynb #4d7a7c54
 _NINES = re.compile(r"-9+(\.9+)?|99+|999+\.9+")
 _CODE = re.compile(r"-[1-9]|-9\.9+|-?(([5-9])\2+(\.\2+)?|9[5-9]|99+\d|99+\.9*[5-9])")
 
@@ -242,9 +268,11 @@ def _looks_like(code: re.Pattern[str], value: float) -> bool:
 def _are_codes(codes: list[float], low: float, high: float, cells: int) -> bool:
     "Whether `codes`, in so many `cells`, stand apart from other values from `low` to `high`."
     far = [max(low - code, code - high) > max(abs(code) / 2, high - low, 4) for code in codes]
-    wrong_sign = [code < 0 <= low and codes[0] < -9 for code in codes]
+    wrong_sign = [code < 0 <= low and (codes[0] < -9 or low >= 10) for code in codes]
     if not all(map(max, far, wrong_sign)):
         return False
+    if codes[-1] < 0 and low >= 10 and cells > 1:  # such as an age of -1 among adults
+        return True
     if any(_looks_like(_NINES, code) for code in codes):
         return cells > 1 or any(wrong_sign)
     return all(far) and cells > len(codes) > 1

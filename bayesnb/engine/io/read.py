@@ -194,7 +194,7 @@ def _convert(
         if len(part.lines):
             wanted = [k for k in (ends if len(lines) else numbers) if k in numbers][:12]
             ends = {k: condense(np.append(ends.get(k, []), condense(numbers[k]))) for k in wanted}
-            lines = np.delete(np.append(lines, part.lines), slice(5, -5))
+            lines = np.delete(np.append(lines, part.lines), slice(50_000, -5))
         if reader.coding:
             rows = pd.Index(part.lines, name="line") if len(part.lines) else part.rows
             yield NamedArrays(rows, arrays)

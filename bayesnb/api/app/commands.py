@@ -46,8 +46,10 @@ def _tiers(order: Sequence[str] | None) -> list[list[str]] | None:
 
 def _node_kinds(words: Sequence[str] | None) -> str | dict[str, str] | None:
     "`--nodes` as the library takes it: one word, or a kind for each name."
-    if words is None or (len(words) == 1 and "=" not in words[0]):
-        return words and words[0]
+    if words is None:
+        return None
+    if len(words) == 1 and "=" not in words[0]:
+        return words[0]
     if not all("=" in word for word in words):
         raise InputError("--nodes takes auto, conjugate, or pairs such as income=histogram.")
     return dict(word.rsplit("=", 1) for word in words)

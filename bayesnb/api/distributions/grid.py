@@ -95,6 +95,7 @@ class _Prior:
 
     def log_prior_on(self, edges: list[np.ndarray]) -> np.ndarray:
         theta, laws = _centres(edges), self.laws()
+        values: ArrayLike
         with np.errstate(all="ignore"):
             if isinstance(self.prior, Joint):
                 values = self.prior.logpdf(np.stack(theta[:: -1 if self.swapped else 1], axis=-1))

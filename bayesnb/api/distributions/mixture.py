@@ -114,7 +114,7 @@ class Mixture(Distribution[float]):
         posterior._hold({name: each.update(*data, **named) for name, each in parts}, log_weights)
         return posterior
 
-    def log_evidence(self, *data: Observations, **named: Unpack[DataKeywords]) -> float:
+    def log_evidence(self, *data: Observations, **named: Unpack[DataKeywords]) -> float:  # type: ignore[override]
         "The log of the weighted average of the components' evidence. Arguments as for `update`."
         return float(bayes(self.log_weights, self._log_evidences(data, named))[1])
 
@@ -347,4 +347,4 @@ def bayes_factor(
     "How many times more probable the data are under `first` than `second`; inf above 1e308."
     with np.errstate(over="ignore"):
         factor = np.exp(log_bayes_factor(first, second, *data, **named))
-    return factor if np.ndim(factor) else float(factor)
+    return factor if np.ndim(factor) else float(factor)  # type: ignore[return-value]

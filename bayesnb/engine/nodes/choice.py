@@ -65,8 +65,8 @@ def _table(
 ) -> Choice:
     margins = tuple(sample.margins[v] for v in family)
     sizes, x = [len(m.shares) for m in margins], np.array([sample.x[v] for v in family])
-    counts = np.bincount(cell_of(sizes, x), sample.weights[family[-1]], math.prod(sizes))
-    counts = counts.reshape(-1, sizes[-1])
+    flat = np.bincount(cell_of(sizes, x), sample.weights[family[-1]], math.prod(sizes))
+    counts = flat.reshape(-1, sizes[-1])
     means = None if around is None else around.node.tabulated().clip(1e-12)
     prior, evidence = learned_prior(counts, means)
     if around is not None and means is not None:

@@ -59,6 +59,12 @@ def draw_rows(rng, kinds, arcs, was_set):
     return pd.DataFrame(columns)
 
 
+def nullable(rows):
+    """`rows`, in which truth values and whole numbers keep their type when some go missing."""
+    types = {"b": "boolean", "i": "Int64"}
+    return rows.astype({k: types[v.kind] for k, v in rows.dtypes.items() if v.kind in types})
+
+
 def draw_model(rng, kinds, experiment):
     """The options that `fit` shares with `learn`."""
     discrete = all(kind in STATES for kind in kinds.values())
@@ -137,7 +143,7 @@ class World:
         was_set = np.where(experiment & (rng.random(ROWS) < 0.3), rng.choice(names), "")
         rows = draw_rows(rng, kinds, arcs, was_set)
         if gaps:
-            rows = rows.convert_dtypes(convert_string=False, convert_floating=False)
+            rows = nullable(rows)
             rows = rows.mask((rng.random(rows.shape) < 0.08) & (was_set == "")[:, None])
         if weighted:
             rows["cases"], model["weights"] = rng.integers(1, 4, ROWS), "cases"
@@ -206,7 +212,7 @@ class World:
         rows = self.rows[self.names].dropna().head(4).reset_index(drop=True)
         hidden = self.rng.random(rows.shape) < 0.4
         hidden[0], hidden[:, self.names.index(self.discrete[0])] = False, False
-        return rows.convert_dtypes(convert_string=False, convert_floating=False).mask(hidden)
+        return nullable(rows).mask(hidden)
 
     def question(self, targets=None):
         """A target, and evidence on one or two of the other variables."""
@@ -691,6 +697,15 @@ def test_every_method_in_a_random_world(seed, tmp_path):
                 faults.append(fault)
     if faults:
         raise BaseExceptionGroup(repr(world), faults)
+
+
+@pytest.mark.parametrize("nodes", ["conjugate", {"flag": "table"}])
+def test_pc_finds_a_graph_that_the_nodes_can_hold(nodes):
+    x, y, noise = np.random.default_rng(0).normal(size=(3, ROWS))
+    rows = pd.DataFrame({"x": x, "y": y, "flag": x + y + noise > 0})
+    assert set(bn.search(rows, "pc").arcs) == {("x", "flag"), ("y", "flag")}
+    dag = bn.learn(rows, "pc", nodes=nodes).dag
+    assert {("flag", "x"), ("flag", "y")} <= set(dag.unoriented)
 
 
 # The same over time

@@ -226,7 +226,13 @@ class Problem(_Scoring):
         if self.options.method != "pc":
             return self.best_graph()
         constraints = self.options.constraints_on(self.source.variables, any_parents=True)
-        return pc_graph(self.source, constraints, **stated(alpha=self.options.alpha))
+        # A table cannot have a continuous parent, but that says nothing about what causes what.
+        unfit = self.mixed & constraints.allowed & ~self.allowed().allowed
+        dag = pc_graph(
+            self.source, constraints.forbidding(unfit), **stated(alpha=self.options.alpha)
+        )
+        turned = [(a, b) for a, b in dag.arcs if unfit[dag.index(b), dag.index(a)]]
+        return self.marked(dag, [*dag.unoriented, *turned]) if turned else dag
 
     def learn(self) -> Network:
         "`search`, then `fit`. A fit that would be refused is refused before the search."

@@ -19,7 +19,8 @@ from bayesnb.api.networks.incomplete import search_with_gaps
 from bayesnb.engine.base.errors import ConvergenceWarning, InputError, LimitError
 from bayesnb.engine.data.dataset import Remote
 from bayesnb.engine.io.sources import as_source
-from bayesnb.engine.missing import expected_counts as completions
+from bayesnb.engine.missing import expected_counts
+from bayesnb.engine.missing import rows as incomplete_rows
 from bayesnb.engine.nodes.dirichlet import joined
 from bayesnb.engine.structure.constraints import Constraints
 from bayesnb.networks.missingness import hide
@@ -238,7 +239,7 @@ def test_partitions_give_the_very_same_posterior_and_graph():
 
 
 def test_em_on_rows_too_many_to_gather_takes_one_pass_an_iteration(monkeypatch):
-    monkeypatch.setattr(completions, "GATHERED_CELLS", 0)
+    monkeypatch.setattr(incomplete_rows, "GATHERED_CELLS", 0)
     whole = as_source(pd.concat([ELECTION[:300], GAPPY]))  # the first part has no gap
     parts = in_parts(whole)
     there = fit_tables(NAIVE, parts, sweeps=3)
@@ -265,7 +266,7 @@ def test_a_graph_too_wide_for_exact_inference_is_still_learned():
 
 
 def test_learning_works_when_no_graph_is_narrow_enough(monkeypatch):
-    monkeypatch.setattr(completions, "exact_is_affordable", lambda *_: False)
+    monkeypatch.setattr(expected_counts, "exact_is_affordable", lambda *_: False)
     net = bn.learn(hide(chain_rows(1000), 0.3), sweeps=2, nodes="conjugate")
     assert net.dag.distance(bn.DAG([("A", "B"), ("B", "C"), ("C", "D")])) == 0
     assert net.query("C", {"B": 1})[1] == pytest.approx(0.85, abs=0.05)
@@ -302,7 +303,7 @@ def test_house_votes_use_every_row_and_beat_the_mode(shared):
 def test_heavy_gaps_in_remote_rows_take_few_passes_and_keep_their_spread(monkeypatch):
     whole = as_source(hide(ELECTION, 0.65))
     here = fit_tables(NAIVE, whole, precision=12, missing="gibbs")
-    monkeypatch.setattr(completions, "GATHERED_CELLS", 0)
+    monkeypatch.setattr(incomplete_rows, "GATHERED_CELLS", 0)
     remote = in_parts(whole)
     there = fit_tables(NAIVE, remote, precision=12)
     assert len(remote.parts.passes) <= there.report.iterations + 4 + 24

@@ -16,7 +16,7 @@ from bayesnb.engine.data import partitions
 from bayesnb.engine.io import read as reading
 from bayesnb.engine.io import sources
 from bayesnb.engine.io.sources import Remote, as_source
-from bayesnb.engine.missing import expected_counts as completions
+from bayesnb.engine.missing import rows as incomplete_rows
 from bayesnb.engine.structure import bde_terms as set_terms
 
 dd = pytest.importorskip("dask.dataframe")
@@ -172,7 +172,7 @@ def test_learn_with_gaps(spread, passes):
 def all_distinct(monkeypatch):
     """As if the distinct rows were too many to bring home, so that every step is a pass."""
     monkeypatch.setattr(set_terms, "GATHERED_CELLS", 0)
-    monkeypatch.setattr(completions, "GATHERED_CELLS", 0)
+    monkeypatch.setattr(incomplete_rows, "GATHERED_CELLS", 0)
 
 
 def test_a_search_counts_in_batches(spread, passes, all_distinct):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Payoffs', 'utility', 'DecisionNetwork']
 
-# %% ../../../nbs/api/networks/decisions.ipynb #48cd3a5c
+# %% ../../../nbs/api/networks/decisions.ipynb #78386100
 import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -24,6 +24,7 @@ from ...engine.base.errors import InputError, check_positive, listing
 from ...engine.data.dataset import GAP
 from ...engine.data.variables import Label, Variables, table_shape
 from ...engine.formats.saving import PathLike
+from ...engine.io.options import as_list
 from ...engine.junction.evidence import read_evidence
 from ...engine.junction.tree import propagate
 from ...engine.nodes.categorical import CPTs, configurations, labelled, row_order
@@ -35,16 +36,12 @@ if TYPE_CHECKING:
 
     from bayesnb.engine.base.figures import Picture
 
-# %% ../../../nbs/api/networks/decisions.ipynb #c9648f1f
+# %% ../../../nbs/api/networks/decisions.ipynb #31d04169
 class Payoffs(NamedTuple):
     "What `utility` makes: the parents of a utility node, and its values."
 
     given: list[Label]
     values: Mapping[Any, float] | Callable[..., float]
-
-
-def _as_list(names: object) -> list[Label]:
-    return list(names) if isinstance(names, list | tuple | pd.Index) else [names]
 
 
 def utility(given: Names, values: Mapping[Any, float] | Callable[..., float]) -> Payoffs:
@@ -55,7 +52,7 @@ def utility(given: Names, values: Mapping[Any, float] | Callable[..., float]) ->
     """
     if not (callable(values) or isinstance(values, Mapping)):
         raise InputError(f"values must be a function or a dict of numbers, not {values!r}.")
-    return Payoffs(_as_list(given), values)
+    return Payoffs(as_list(given), values)
 
 
 def _utility(variables: Variables, name: Label, entry: Any) -> Utility:
@@ -111,7 +108,7 @@ def _entries(chance: Any, decisions: Any) -> dict[Label, Table]:
         entries[name] = dict.fromkeys(choices, 1 / len(choices))
     return entries
 
-# %% ../../../nbs/api/networks/decisions.ipynb #10ad1559
+# %% ../../../nbs/api/networks/decisions.ipynb #84f51537
 class DecisionNetwork:
     """An influence diagram: chance variables, `decisions` and `utilities`.
 
@@ -131,9 +128,7 @@ class DecisionNetwork:
     ) -> None:
         if not all(isinstance(each, Mapping) for each in (utilities, knows or {}, tables or {})):
             raise InputError("utilities, knows and tables must be dicts by the names of the nodes.")
-        choices = (
-            decisions if isinstance(decisions, Mapping) else dict.fromkeys(_as_list(decisions))
-        )
+        choices = decisions if isinstance(decisions, Mapping) else dict.fromkeys(as_list(decisions))
         entries = _entries(chance, choices)
         if twice := [name for name in tables or {} if name in entries]:
             raise InputError(
@@ -234,13 +229,13 @@ class DecisionNetwork:
             f"decisions {listing(self.decisions)}; utilities {listing(self.utilities)}"
         )
 
-# %% ../../../nbs/api/networks/decisions.ipynb #6b8525f7
+# %% ../../../nbs/api/networks/decisions.ipynb #2b20dd08
 def _knowing(diagram: Diagram, knows: Mapping[Any, Names]) -> Diagram:
     variables, decisions = diagram.tables.variables, dict(diagram.decisions)
     for name, seen in knows.items():
         if (d := variables.index(name)) not in decisions:
             raise InputError(f"{name!r} is not a decision, so it cannot know anything.")
-        decisions[d] = tuple(dict.fromkeys([*decisions[d], *map(variables.index, _as_list(seen))]))
+        decisions[d] = tuple(dict.fromkeys([*decisions[d], *map(variables.index, as_list(seen))]))
     return replace(diagram, decisions=decisions)
 
 

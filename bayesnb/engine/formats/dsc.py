@@ -5,31 +5,37 @@
 # %% auto #0
 __all__ = ['read_dsc']
 
-# %% ../../../nbs/engine/formats/dsc.ipynb #6338c5bc
+# %% ../../../nbs/engine/formats/dsc.ipynb #19f31170
 import re
 from functools import partial
 
 import numpy as np
 
-from .bif import family_in, filled
-from .common import DeclaredNode, Potential, Rows, assemble, refuse_unreadable
+from .bif import BLOCK_END, family_in, filled
+from bayesnb.engine.formats.common import (
+    DeclaredNode,
+    Potential,
+    Rows,
+    assemble,
+    check_state_count,
+    refuse_unreadable,
+)
 from .file_text import C_COMMENTS, STRING, Scanner, fault, strings
 from ..nodes.categorical import CPTs
 
-# %% ../../../nbs/engine/formats/dsc.ipynb #340b16e4
+# %% ../../../nbs/engine/formats/dsc.ipynb #2fa5bf58
 _TITLE = re.compile(rf"(?:belief\s++)?network\s++(?:{STRING}|\w++)\s*+(?!\{{)")
 _BLOCK = re.compile(
     rf'(node|probability|properties|(?:belief\s++)?network)\b((?:[^{{}};"]++|{STRING})*+)\{{\s*+'
 )
 _STATEMENT = re.compile(rf'((?:[^{{}};"]++|{STRING}|\{{(?:[^{{}}"]++|{STRING})*+\}})*+);\s*+')
-_END = re.compile(r"\}\s*+;?\s*+")
 _TYPE = re.compile(r"type\s*+[:=]\s*+discrete\s*+\[\s*+(\d{1,9})\s*+\][\s=]*+\{(.*)\}\s*+", re.S)
 
 
 def _statements(scanner: Scanner) -> list[tuple[str, int]]:
     "The statements up to the end of a block, each with its line."
     found = []
-    while not scanner.take(_END):
+    while not scanner.take(BLOCK_END):
         line = scanner.line
         found.append((scanner.expect(_STATEMENT, "a statement ending in ';', or '}'")[1], line))
     return found
@@ -38,8 +44,7 @@ def _statements(scanner: Scanner) -> list[tuple[str, int]]:
 def _node(name: str, statements: list[tuple[str, int]], line: int) -> DeclaredNode:
     for text, here in statements:
         if found := _TYPE.fullmatch(text):
-            if len(states := strings(found[2])) != int(found[1]):
-                raise fault(here, f"{name!r} announces {found[1]} states and lists {len(states)}.")
+            check_state_count(name, found[1], states := strings(found[2]), here)
             return DeclaredNode(name, tuple(states), line)
     raise fault(line, f"{name!r} needs 'type : discrete [ n ] = {{ … }};'.")
 

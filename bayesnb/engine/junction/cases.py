@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_ESTIMATED_ROWS', 'answer_rows', 'class_probabilities', 'row_log_probabilities', 'impute_rows']
 
-# %% ../../../nbs/engine/junction/cases.ipynb #f057d3ce
+# %% ../../../nbs/engine/junction/cases.ipynb #52a71752
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,28 +17,16 @@ from ..base.parallel import progress
 from ..base.random import Seed
 from ..data.dataset import GAP, Dataset
 from ..data.variables import Labels
-from .particles import SimulatedMarginals, simulate
-from .queries import ERROR, check_error
+from .evidence import Evidence
+from .particles import SimulatedMarginals
+from .queries import ERROR, best_answer, check_error
 from .rows import add_states, propagate_rows, refuse_impossible
-from .tree import Propagation, propagate
+from .tree import Propagation
 from ..nodes.categorical import CPTs, configurations
 
 MAX_ESTIMATED_ROWS = 500
 
-# %% ../../../nbs/engine/junction/cases.ipynb #8e299bfa
-def _wide_row(
-    tables: CPTs, codes: np.ndarray, scopes: Sequence[Sequence[int]], error: float, seed: Seed
-) -> SimulatedMarginals:
-    "One row by conditioning if that is affordable, and otherwise by simulation."
-    try:
-        found = propagate(tables, codes, scopes=scopes, scopes_only=bool(scopes), sliced=True)
-        return SimulatedMarginals(found.log_probability[0], [each[0] for each in found.posteriors])
-    except LimitError:
-        if not error:
-            raise
-    return simulate(tables, codes, (), scopes, error, seed)
-
-
+# %% ../../../nbs/engine/junction/cases.ipynb #1327b875
 def answer_rows(
     tables: CPTs,
     coded: Dataset,
@@ -58,7 +46,7 @@ def answer_rows(
         codes = np.array([column[row] for column in coded.columns], np.int32)
         if (key := codes.tobytes()) not in known:
             try:
-                known[key] = _wide_row(tables, codes, scopes, error, seed)
+                known[key] = best_answer(tables, scopes, Evidence(codes), error, seed)
             except LimitError as refusal:
                 raise LimitError(f"Row {listing(index[[row]])}: {refusal}") from None
         found.log_probability[row] = known[key].log_probability
@@ -93,7 +81,7 @@ def row_log_probabilities(
     beliefs = answer_rows(tables, coded, frame.index, [], seed, error)
     return pd.Series(beliefs.log_probability, frame.index, name="log_probability")
 
-# %% ../../../nbs/engine/junction/cases.ipynb #52348f16
+# %% ../../../nbs/engine/junction/cases.ipynb #8fdd2f63
 def impute_rows(
     tables: CPTs, method: str, seed: Seed, coded: Dataset, frame: Any, error: float = ERROR
 ) -> pd.DataFrame:
@@ -112,5 +100,5 @@ def impute_rows(
     best = propagate_rows(tables, coded, fill="max", among=present, spare=spare)
     if len(wide := np.flatnonzero(refuse_impossible(best, index).log_probability == np.inf)):
         best.states[np.c_[present], wide] = modes(coded.take(wide), index[wide])
-        notice(f"Too wide to complete jointly, and so filled gap by gap: {listing(index[wide])}.")
+        notice(f"Too wide to complete jointly, and so filled one by one: {listing(index[wide])}.")
     return add_states(coded, best.states, frame)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['slice_at_evidence', 'check_answer_count', 'FirstOrder', 'answer_draws', 'is_dirichlet', 'table_row']
 
-# %% ../../../nbs/engine/junction/drawn_answers.ipynb #42947f55
+# %% ../../../nbs/engine/junction/drawn_answers.ipynb #826c2782
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,6 +21,7 @@ from ..data.variables import Variables
 from ..graph.dag import Graph, reachable
 from .evidence import Evidence, drop_barren, joint_cells
 from .factors import Scope, flat_tables
+from .queries import leaf_batches
 from .schedule import drop_irrelevant
 from .tree import plan_of, propagate
 from ..nodes.categorical import CPTs
@@ -73,7 +74,7 @@ class FirstOrder:
             logs = logs + np.log(np.einsum("njk,qjk->nq", drawn, slopes).clip(1e-300))
         return softmax(logs, axis=1)
 
-# %% ../../../nbs/engine/junction/drawn_answers.ipynb #ae723308
+# %% ../../../nbs/engine/junction/drawn_answers.ipynb #ea98186f
 _PILOT_DRAWS = 32
 _LONG_WORK = 2**33  # cells in the cliques of all the draws
 
@@ -105,22 +106,30 @@ def answer_draws(
     def draw(count: int) -> list[np.ndarray]:
         return list(posterior.draw_rows(count, rng, dict(zip(place, rows, strict=True))).values())
 
+    work, batches = _clique_cells(part, asked, evidence), [asked]
+    if len(asked) == len(wanted) > 1 and work > 2**20:
+        batches = leaf_batches(part, asked, evidence)
+        work = sum(_clique_cells(part, batch, evidence) for batch in batches)
+
     def propagation(draws: Sequence[np.ndarray]) -> np.ndarray:
-        found = propagate(
-            part, codes, scopes=asked, likelihoods=soft, draws=draws, scopes_only=True
-        )
-        return np.hstack(found.posteriors)
+        found: dict[Scope, np.ndarray] = {}
+        for batch in batches:
+            beliefs = propagate(
+                part, codes, scopes=batch, likelihoods=soft, draws=draws, scopes_only=True
+            )
+            found.update(zip(batch, beliefs.posteriors, strict=True))
+        return np.hstack([found[scope] for scope in asked])
 
     answer: Callable[[Sequence[np.ndarray]], np.ndarray] = propagation
-    work = 0 if exact else _clique_cells(part, asked, evidence)
-    if work > max(20 * cells, 2**13) and len(asked) == 1 and 8 * answers + _PILOT_DRAWS < n / 2:
+    few = len(asked) == 1 and 8 * answers + _PILOT_DRAWS < n / 2
+    if not exact and few and work > max(20 * cells, 2**13):
         with suppress(LimitError):  # the expansion also needs the cliques that cannot matter
             pilot, expansion = draw(_PILOT_DRAWS), FirstOrder(part, asked[0], evidence)
             answer = expansion if _agree(expansion(pilot), propagation(pilot)) else propagation
-    if answer is propagation:
+    if not exact and answer is propagation:
         check_limit("cells in the cliques of all draws", n * work, _LONG_WORK, "Use fewer draws.")
-    batches = progress(blocks(n, 2**22, cells), "Drawing tables")
-    return np.vstack([answer(draw(batch.stop - batch.start)) for batch in batches])
+    sizes = (block.stop - block.start for block in progress(blocks(n, 2**22, cells), "Drawing"))
+    return np.vstack([answer(draw(size)) for size in sizes])
 
 # %% ../../../nbs/engine/junction/drawn_answers.ipynb #ea061595
 def is_dirichlet(posterior: DirichletTables, i: int) -> bool:

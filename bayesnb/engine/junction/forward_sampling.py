@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['MAX_SAMPLE_CELLS', 'forward_sample', 'log_entries']
 
-# %% ../../../nbs/engine/junction/forward_sampling.ipynb #fe3d17b0
+# %% ../../../nbs/engine/junction/forward_sampling.ipynb #87b98f04
 from collections.abc import Collection
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -86,10 +85,7 @@ def _add_logs(
             for case in range(len(cells)):
                 total[case] += logs[np.uint32(cells[case] + shift)]
 
-# %% ../../../nbs/engine/junction/forward_sampling.ipynb #2ef05097
-_logs: WeakKeyDictionary[CPTs, np.ndarray] = WeakKeyDictionary()
-
-
+# %% ../../../nbs/engine/junction/forward_sampling.ipynb #396057c2
 def log_entries(
     tables: CPTs, cases: Dataset, nodes: Collection[int], unknown: int | None = None
 ) -> np.ndarray:
@@ -102,9 +98,8 @@ def log_entries(
     wanted = np.bincount(np.fromiter(nodes, int), minlength=len(sizes))
     records = factors.records[wanted[factors.records["owner"]] > 0]
     totals = np.zeros((1 if unknown is None else sizes[unknown], len(cases)))
-    if (logs := _logs.get(tables)) is None:
-        with np.errstate(divide="ignore"):
-            logs = _logs[tables] = np.log(values)
+    with np.errstate(divide="ignore"):
+        logs = np.log(values)
     network = records, factors.members, sizes, logs, -1 if unknown is None else unknown
 
     def add(rows: slice) -> None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['sample']
 
-# %% ../../../nbs/engine/junction/sampling.ipynb #c21f7946
+# %% ../../../nbs/engine/junction/sampling.ipynb #f3adc9f3
 import numpy as np
 
 from ..base.errors import LimitError, check_count, check_limit
@@ -15,17 +15,18 @@ from ..data.dataset import Dataset
 from .cutsets import cutset
 from .evidence import Evidence
 from .forward_sampling import MAX_SAMPLE_CELLS, forward_sample
+from .particles import simulate
 from bayesnb.engine.junction.queries import (
     ERROR,
     check_error,
     joint,
     propagate_evidence,
-    simulate_with_notice,
+    report_answer,
 )
 from .tree import plan_of, posterior_network
 from ..nodes.categorical import CPTs
 
-# %% ../../../nbs/engine/junction/sampling.ipynb #37087ffb
+# %% ../../../nbs/engine/junction/sampling.ipynb #e4d5d298
 def _sliced_sample(tables: CPTs, evidence: Evidence, n: int, seed: Seed) -> np.ndarray:
     "The states of `n` independent cases, by conditioning on a cutset."
     rng, sizes = generator(seed), tables.variables.sizes
@@ -49,10 +50,8 @@ def _wide_sample(tables: CPTs, evidence: Evidence, n: int, seed: Seed, error: fl
     except LimitError:
         if not error:
             raise
-    return Dataset(
-        tables.variables,
-        tuple(simulate_with_notice(tables, scopes, evidence, error, seed, n).cases),
-    )
+    found = simulate(tables, *evidence, scopes, error, seed, n)
+    return Dataset(tables.variables, tuple(report_answer(found, tables, evidence).cases))
 
 # %% ../../../nbs/engine/junction/sampling.ipynb #f6469b04
 def sample(tables: CPTs, evidence: Evidence, n: int, seed: Seed, error: float = ERROR) -> Dataset:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_LIKELIHOODS', 'TOO_WIDE', 'EliminationPlan', 'plan_for', 'drop_irrelevant', 'Job', 'run_job', 'small_posterior']
 
-# %% ../../../nbs/engine/junction/schedule.ipynb #c3abf8c5
+# %% ../../../nbs/engine/junction/schedule.ipynb #c306d464
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.errors import check_limit
-from ..base.parallel import parallel_map, progress
+from ..base.parallel import blocks, parallel_map, progress
 from ..data.dataset import GAP
 from ..graph.dag import reachable
 from .elimination import MAX_CLIQUE_CELLS, Order, best_order
@@ -162,7 +162,7 @@ def _run(job: Job, plan: EliminationPlan, room: int, rows: np.ndarray) -> tuple[
         unsettled -= len(rows)
     return counts, unsettled
 
-# %% ../../../nbs/engine/junction/schedule.ipynb #7f4f018b
+# %% ../../../nbs/engine/junction/schedule.ipynb #1c130d97
 def _share(job: Job, plan: EliminationPlan, room: int, rows: np.ndarray) -> np.ndarray:
     "Propagate `rows` on all cores within `room` cells each. Returns those that did not fit."
     count = 2 ** (len(rows) * (room + 128 * len(plan.roles)) >> 23).bit_length()
@@ -173,13 +173,10 @@ def _share(job: Job, plan: EliminationPlan, room: int, rows: np.ndarray) -> np.n
         if not unsettled:
             return rows[:0]
     else:
-        blocks = np.array_split(rows, min(count, len(rows)))
-        wave = min(max(2**25 // (room + len(job.counts) + 1), 1), 32)
-        firsts = range(0, len(blocks), wave)
-        for first in progress(firsts, "Propagating") if len(firsts) > 1 else firsts:
-            for counts, _ in parallel_map(
-                partial(_run, job, plan, room), blocks[first : first + wave]
-            ):
+        pieces = np.array_split(rows, min(count, len(rows)))
+        waves = blocks(len(pieces), 2**25, max(room + len(job.counts) + 1, 2**20))
+        for wave in progress(waves, "Propagating"):
+            for counts, _ in parallel_map(partial(_run, job, plan, room), pieces[wave]):
                 job.counts += counts
     return rows[job.log_probability[rows] == NO_ROOM]
 

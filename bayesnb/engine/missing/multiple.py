@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['completions']
 
-# %% ../../../nbs/engine/missing/multiple.ipynb #03af04b6
+# %% ../../../nbs/engine/missing/multiple.ipynb #af067ab4
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ import numpy as np
 
 from ..data.variables import Variables
 from ..graph.dag import Graph
-from .augmentation import HeldRows
+from .augmentation import HeldRows, drawn_model
 from .hot_deck import hot_deck
 from ..nodes.choice import fitted_node
 from ..nodes.linear_normal import LinearNormal
@@ -86,7 +86,7 @@ def _enriched(node: Node, sample: Sample, t: int) -> Node:
     by_arm = isinstance(node, LinearNormal) and t in node.family[:-1] and not node.margins[-2].cells
     return _uneven(node, x, weights) if by_arm else node  # type: ignore[arg-type]
 
-# %% ../../../nbs/engine/missing/multiple.ipynb #f3b7b4a2
+# %% ../../../nbs/engine/missing/multiple.ipynb #dd2f75a0
 def _parents(gappy: np.ndarray) -> list[list[int]]:
     "The complete variables are roots. The rest follow them in a full graph, the last two last."
     *earlier, t, y = range(len(gappy))
@@ -111,9 +111,9 @@ def _chain(
     model = NodePosterior(variables, graph, tuple(nodes), 0.0, np.zeros(len(x))).model
     held = HeldRows(model, x, weights, np.array(list(sample.x.values())), True, sweeps=2)
     while True:
-        drawn = (n.at(n.draw(1, rng)[0]) if v in held.touched else n for v, n in enumerate(nodes))
         if held.touched:
-            nodes = held.step(replace(model, nodes=tuple(drawn)), nodes, [0.0] * len(x), rng)
+            drawn = drawn_model(model, nodes, held.touched, rng)
+            nodes = held.step(drawn, nodes, [0.0] * len(x), rng)
         yield held.x.copy()
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import bayesnb as bn
 from bayesnb.api.app.cli import main
-from bayesnb.engine.graph.adjustment import identified, open_path
+from bayesnb.engine.graph.adjustment import is_identified, open_path
 
 NINE = ["sex", "race", "age", "education", "exercise", "active", "wt71"]
 NINE += ["smokeintensity", "smokeyrs"]
@@ -49,7 +49,7 @@ def test_adjustment_sets_agree_with_every_subset_of_random_networks():
         if valid:
             found = set(dag.adjustment_set(t, y, hidden))
             assert found in valid and not any(other < found for other in valid)
-            assert identified(dag, t, [y], hidden)
+            assert is_identified(dag, t, [y], hidden)
         else:
             refusals += 1
             with pytest.raises(bn.InputError, match=f"{t} ←"):
@@ -72,7 +72,7 @@ def test_adjustment_sets_agree_with_every_subset_of_random_networks():
 )
 def test_identification_of_textbook_graphs(arcs, expected):
     dag = bn.DAG(map(tuple, arcs.split()), "tyuv")
-    assert identified(dag, 0, [1], [2, 3]) == expected
+    assert is_identified(dag, 0, [1], [2, 3]) == expected
 
 
 def test_quitting_smoking_gives_the_published_weight_gain():

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import bayesnb as bn
 from bayesnb.engine.data.variables import Variables
-from bayesnb.engine.formats.common import declared
+from bayesnb.engine.formats.common import declare_variables
 from bayesnb.engine.formats.xml_text import parse_xml
 from bayesnb.engine.graph.dag import Graph
 from bayesnb.engine.nodes.categorical import CPTs
@@ -69,7 +69,9 @@ def test_genie_files_agree_with_pgmpy(shared, tmp_path):
     AWKWARD.save(tmp_path / "ours.xdsl")
     for path in (shared / "networks" / MISREAD[2], tmp_path / "ours.xdsl"):
         ours, theirs = bn.load(path), readwrite.XDSLReader(str(path)).get_model()
-        for node, cpd in zip(declared(ours.variables), ours.tables.probabilities, strict=True):
+        for node, cpd in zip(
+            declare_variables(ours.variables), ours.tables.probabilities, strict=True
+        ):
             assert np.allclose(theirs.get_cpds(node.name).get_values().T, cpd)
 
 

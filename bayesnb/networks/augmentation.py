@@ -13,7 +13,7 @@ import numpy as np
 from ..engine.base.random import stream_key
 from ..engine.data.dataset import Source
 from ..engine.graph.dag import Graph
-from ..engine.missing.completed_data import Filler, completed
+from ..engine.missing.completed_data import Imputer, complete_source
 from ..engine.nodes.categorical import CPTs
 from ..engine.nodes.dirichlet import CellLayout
 from ..engine.statistics.counts import family_counts
@@ -39,17 +39,17 @@ def draw_tables(
 # %% ../../nbs/4_networks/37_arcs_with_missing_values.ipynb #7f304f74
 def data_augmentation(
     source: Source,
-    filler: Filler,
+    imputer: Imputer,
     model: object,
     draw_graphs: Callable[[FamilyScore], np.ndarray],
     rng: np.random.Generator,
 ) -> Iterator[tuple[FamilyScore, np.ndarray]]:
     "Without end, from `model`: the score of a completion, and the graphs drawn under it."
     while True:
-        whole = completed(filler, model, source, 1, stream_key(rng))
-        score = filler.make_score(whole)
+        whole = complete_source(imputer, model, source, 1, stream_key(rng))
+        score = imputer.make_score(whole)
         draws = draw_graphs(score)
         yield score, draws
 
         (latest,) = spaced_graphs(draws[:, -1:], score.variables.names, 1)
-        model = filler.fit(latest, whole, model)
+        model = imputer.fit(latest, whole, model)

@@ -15,8 +15,8 @@ from ..engine.base.parallel import progress
 from ..engine.data.dataset import Source
 from ..engine.graph.dag import Graph
 from bayesnb.engine.missing.completed_data import (
-    Filler,
-    completed,
+    Imputer,
+    complete_source,
     copies_per_case,
     log_likelihood_ratio,
 )
@@ -44,7 +44,7 @@ class Round(NamedTuple):
 
 def structural_em(
     source: Source,
-    filler: Filler,
+    imputer: Imputer,
     graph: Graph,
     search: Search,
     seed: int = 0,
@@ -53,11 +53,11 @@ def structural_em(
     "The `earlier` rounds, and those of structural EM from `graph`, up to twenty in all."
     rounds = list(earlier)
     for _ in progress(range(20 - len(rounds)), "Structural EM"):
-        model = filler.fit(graph, source, rounds[-1].model if rounds else None)
-        whole = completed(filler, model, source, copies_per_case(source), seed)
-        score = filler.make_score(whole)
+        model = imputer.fit(graph, source, rounds[-1].model if rounds else None)
+        whole = complete_source(imputer, model, source, copies_per_case(source), seed)
+        score = imputer.make_score(whole)
         present = graph_score(score, graph.parent_ids)
-        refund = log_likelihood_ratio(filler, model, source, whole)
+        refund = log_likelihood_ratio(imputer, model, source, whole)
         rounds.append(Round(graph, model, present + refund))
 
         graph = search(score, graph)

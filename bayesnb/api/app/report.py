@@ -21,7 +21,7 @@ from ...engine.base.errors import InputError, LimitError
 from ...engine.data.dataset import Source
 from ...engine.data.variables import Label
 from ...engine.graph.dag import Arc
-from ...engine.plotting.numbers import readable
+from ...engine.plotting.numbers import format_numbers
 
 MAX_REPORT_ROWS = 200
 
@@ -49,11 +49,13 @@ def answer(net: Any, target: Label, given: dict[Label, Any], level: float = 0.95
             heading += f", with {share} credible intervals"
             table[["lower", "upper"]] = ends[["lower", "upper"]].to_numpy()
         return f"{heading}\n{terminal(table, formatters=['{:.4f}'.format] * table.shape[1])}"
-    lines = [heading, "  mean {}, sd {}".format(*readable([belief.mean(), belief.std()], 5))]
+    lines = [heading, "  mean {}, sd {}".format(*format_numbers([belief.mean(), belief.std()], 5))]
     if ends is not None:
-        lower, upper = readable(ends[["lower", "upper"]].iloc[0], 5)
+        lower, upper = format_numbers(ends[["lower", "upper"]].iloc[0], 5)
         lines.append(f"  {share} credible interval for the mean: {lower} to {upper}")
-    lines.append("  {} of new cases: {} to {}".format(share, *readable(belief.interval(level), 5)))
+    lines.append(
+        "  {} of new cases: {} to {}".format(share, *format_numbers(belief.interval(level), 5))
+    )
     return "\n".join(lines)
 
 # %% ../../../nbs/api/app/report.ipynb #08fe51bf
@@ -167,7 +169,7 @@ def _node_table(net: Any, node: Label, kind: str) -> pd.DataFrame:
     "The parameters of `node`, which is of this `kind`, with their 95% intervals."
     if kind != "table":
         table = net.coefficients(node)
-        return pd.DataFrame(list(map(readable, table.to_numpy())), table.index, table.columns)
+        return pd.DataFrame(list(map(format_numbers, table.to_numpy())), table.index, table.columns)
     mean, (lower, upper) = net.cpt(node), net.table_interval(node)
     cells = np.vectorize("{:.3f} ({:.3f} to {:.3f})".format)(mean, lower, upper)
     return pd.DataFrame(cells, mean.index, mean.columns)

@@ -19,7 +19,7 @@ from ...engine.data.variables import Label, Variables
 from ...engine.graph.dag import reachable
 from ...engine.junction.evidence import joint_cells, read_evidence, read_targets
 from ...engine.junction.forward_sampling import MAX_SAMPLE_CELLS
-from ...engine.junction.tree import Likelihood
+from ...engine.junction.tree import SoftEvidence
 from ...engine.nodes.linear_gaussian import CLGParameters, position
 
 # %% ../../../nbs/api/gaussian/case.ipynb #b80f8b82
@@ -27,7 +27,7 @@ class Case(NamedTuple):
     "What is known about one case: a column `x` with NaN for the rest, and any `soft` evidence."
 
     x: np.ndarray
-    soft: tuple[Likelihood, ...]
+    soft: tuple[SoftEvidence, ...]
     given: Any
 
     @property

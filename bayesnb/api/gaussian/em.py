@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['expected_moments', 'e_step', 'm_step', 'em', 'sweeps_needed', 'completions', 'learned', 'check_missing', 'fit_mixed',
-           'update_mixed', 'quick_fit', 'mixed_filler']
+           'update_mixed', 'quick_fit', 'mixed_imputer']
 
 # %% ../../../nbs/api/gaussian/em.ipynb #779d8d21
 import math
@@ -42,8 +42,8 @@ from bayesnb.engine.clg.sampling import (
 from ...engine.data.dataset import GAP, Dataset, Source, as_cases, case_configuration, mapped
 from ...engine.graph.dag import Graph
 from ...engine.missing.bounds import tallies
-from ...engine.missing.completed_data import Filler
-from ...engine.missing.expected_counts import weights_of
+from ...engine.missing.completed_data import Imputer
+from ...engine.missing.rows import case_weights
 from ...engine.nodes.dirichlet import IncompleteCounts, Report, complete_tally
 from ...engine.nodes.linear_gaussian import CLGParameters, discrete_columns, discrete_part
 from ...engine.nodes.mixed_posterior import CLGPosterior
@@ -76,7 +76,7 @@ def expected_moments(
 def e_step(posterior: CLGPosterior, network: CLGParameters, seed: int, rows: Dataset) -> list[Any]:
     "The expected statistics of those `rows` that have gaps, and their log likelihood."
     rows, arrangement, total = with_gaps(rows), posterior.arrangement, None
-    every = weights_of(rows)
+    every = case_weights(rows)
     options: dict[str, Any] = {"want": "roots", "learning": True, "most": MAX_LEARNING_BRANCHES}
     for block in branches(network, as_cases(rows), seed=seed, **options):
         cases = every[block.cases]
@@ -324,7 +324,7 @@ def _complete_steadily(
     return replace(filled, columns=tuple(columns.values()))
 
 
-def mixed_filler(source: Source, **priors: Any) -> Filler:
+def mixed_imputer(source: Source, **priors: Any) -> Imputer:
     "What structural EM needs for `source`. `priors` are the options of `mixed_score`."
     fill = partial(_complete_steadily, constants(source))
-    return Filler(partial(quick_fit, priors), fill, partial(mixed_score, **priors), log_densities)
+    return Imputer(partial(quick_fit, priors), fill, partial(mixed_score, **priors), log_densities)

@@ -38,8 +38,9 @@ from ...engine.graph.adjustment import check_oriented, largest_set
 from ...engine.graph.dag import reachable
 from ...engine.io.options import Data, ReadKeywords
 from ...engine.io.sources import as_source, opened_table
-from ...engine.missing.hot_deck import case_weights, hot_deck
+from ...engine.missing.hot_deck import hot_deck
 from ...engine.missing.multiple import completions
+from ...engine.missing.rows import case_weights
 from ...engine.nodes.margins import Margin, margin_of
 from ...engine.nodes.standardisation import MAX_EFFECT_CELLS, Study
 from ...engine.nodes.stepwise import Sample

@@ -37,7 +37,8 @@ from ...engine.data.variables import Label
 from ...engine.graph.dag import Arc
 from ...engine.io.options import Data, ReadKeywords
 from ...engine.io.sources import as_frame, map_coded
-from ...engine.missing.hot_deck import case_weights, some_cases
+from ...engine.missing.hot_deck import some_cases
+from ...engine.missing.rows import case_weights
 
 if TYPE_CHECKING:
     from bayesnb.engine.base.figures import Picture

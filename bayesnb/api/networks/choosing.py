@@ -24,9 +24,10 @@ from ...engine.data.dataset import Dataset, Source, as_cases, as_codes, as_rows
 from ...engine.data.experiments import Experiments
 from ...engine.data.variables import Variables
 from ...engine.graph.dag import Graph
-from ...engine.missing.augmentation import HeldRows, augmented
+from ...engine.missing.augmentation import HeldRows, augment
 from ...engine.missing.bounds import tallies
-from ...engine.missing.hot_deck import case_weights, hot_deck, some_cases
+from ...engine.missing.hot_deck import hot_deck, some_cases
+from ...engine.missing.rows import case_weights
 from ...engine.nodes.categorical import MAX_NETWORK_CELLS
 from ...engine.nodes.choice import LARGEST_TABLE, Choice, check_kind, fitted_node, from_counts
 from ...engine.nodes.dirichlet import DirichletTables, IncompleteCounts
@@ -68,7 +69,7 @@ def _learned(
         before.model, cases[0], cases[1], filled, chooser.counted if chooser else True, sweeps
     )
     experiments = chooser.experiments if chooser else None
-    after = augmented(
+    after = augment(
         before, source, held, cases[2], rng, count and check_count("chains", count, 1), experiments
     )
     return after if experiments else _with_tallies(before, after, source)

@@ -137,7 +137,7 @@ class DecisionNetwork:
         own = tables_from({**entries, **(tables or {})})
         known = {own.variables.index(name): () for name in choices}
         worth = tuple(_utility(own.variables, *each) for each in utilities.items())
-        diagram = _knowing(Diagram(own, known, worth), knows or {})
+        diagram = _add_information(Diagram(own, known, worth), knows or {})
         learned = chance if isinstance(chance, Network) and chance.posterior is not None else None
         self._hold(Uncertainty(diagram, learned))
 
@@ -178,7 +178,7 @@ class DecisionNetwork:
 
     def knowing(self, decision: Label, variables: Names) -> Self:
         "The network in which `variables` are also known when `decision` is taken."
-        diagram = _knowing(self.diagram, {decision: variables})
+        diagram = _add_information(self.diagram, {decision: variables})
         return self.of(replace(self.uncertainty, diagram=diagram))
 
     def with_precision(self, precision: float | Mapping[Any, float]) -> Self:
@@ -230,7 +230,7 @@ class DecisionNetwork:
         )
 
 # %% ../../../nbs/api/networks/decisions.ipynb #2b20dd08
-def _knowing(diagram: Diagram, knows: Mapping[Any, Names]) -> Diagram:
+def _add_information(diagram: Diagram, knows: Mapping[Any, Names]) -> Diagram:
     variables, decisions = diagram.tables.variables, dict(diagram.decisions)
     for name, seen in knows.items():
         if (d := variables.index(name)) not in decisions:

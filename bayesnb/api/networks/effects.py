@@ -33,7 +33,7 @@ from bayesnb.engine.base.errors import (
 from ...engine.base.random import Seed, generator, stream_key
 from ...engine.data.dataset import as_cases
 from ...engine.data.variables import Label, Variables
-from ...engine.graph.adjustment import causal_nodes, check_pair, identified, largest_set
+from ...engine.graph.adjustment import causal_nodes, check_pair, is_identified, largest_set
 from ...engine.junction.drawn_answers import answer_draws
 from ...engine.junction.evidence import read_evidence
 from ...engine.junction.queries import propagate_evidence
@@ -213,7 +213,9 @@ def _subgroup_means(
     check_pair(net.dag, t, y, group.nodes)
     hidden = list(map(net.dag.index, getattr(net.posterior, "hidden", ())))
     asked = {t, y, *group.nodes}
-    if hidden and (asked.intersection(hidden) or not identified(net.dag, t, asked - {t}, hidden)):
+    if hidden and (
+        asked.intersection(hidden) or not is_identified(net.dag, t, asked - {t}, hidden)
+    ):
         largest_set(net.dag, t, y, hidden, group.nodes)  # refuses, with the open path
     if has_tables(net):
         try:

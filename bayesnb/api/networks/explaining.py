@@ -50,7 +50,7 @@ def sampled_information(
     )
 
 
-def _moved(after: Any, before: Any) -> tuple[float, Any, float, float]:
+def _shift(after: Any, before: Any) -> tuple[float, Any, float, float]:
     if isinstance(after, pd.Series):
         k = int((after - before).to_numpy().argmax())
         return (
@@ -76,7 +76,7 @@ def influence(query: Callable[[dict[Label, Any]], Any], given: Mapping[Label, An
     "For each piece of the evidence `given`, how far it moved the answer of `query`, largest first."
     after = query(dict(given))
     rows = [
-        (value, *_moved(after, query({k: v for k, v in given.items() if k != name})))
+        (value, *_shift(after, query({k: v for k, v in given.items() if k != name})))
         for name, value in given.items()
     ]
     table = pd.DataFrame(rows, list(given), ["observed", "bits", "favours", "without", "with"])

@@ -63,9 +63,9 @@ def _read_discrete(variables: Variables, graph: Graph, plain: Any) -> Parameters
 
 
 def _read_mixed(variables: Variables, graph: Graph, plain: Any) -> Parameters:
-    from bayesnb.engine.formats.mixed_json import network_from_plain
+    from bayesnb.engine.formats.mixed_json import clg_from_plain
 
-    found, settings = network_from_plain(variables, graph, plain)
+    found, settings = clg_from_plain(variables, graph, plain)
     return (
         LinearParameters(found)
         if isinstance(found, CLGParameters)

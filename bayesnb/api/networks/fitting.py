@@ -30,10 +30,10 @@ from ...engine.base.validation import METHODS
 from ...engine.data.dataset import GAP, Dataset, Source, mapped
 from ...engine.data.variables import Label, Variables
 from ...engine.graph.dag import Graph
-from ...engine.missing.bounds import added, tallies
+from ...engine.missing.bounds import add_tallies, tallies
 from ...engine.missing.em_runs import EMEffort, run_em
-from ...engine.missing.enumeration import listable
-from ...engine.missing.expected_counts import IncompleteCases, arranged
+from ...engine.missing.enumeration import enumerable_rows
+from ...engine.missing.expected_counts import IncompleteCases, arrange_cases
 from ...engine.missing.gibbs_runs import checked_chains, short_chain
 from ...engine.nodes.categorical import CPTs, configurations, normalised
 from ...engine.nodes.dirichlet import DirichletTables, Report, complete_tally, joined
@@ -171,7 +171,11 @@ def _update_incomplete(
 ) -> DirichletTables:
     "`after`, which has the tallies of `source` already, with the counts and completions too."
     layout = before.layout
-    cases, alpha, old = arranged(before.graph, source), joined(before.prior), joined(before.counts)
+    cases, alpha, old = (
+        arrange_cases(before.graph, source),
+        joined(before.prior),
+        joined(before.counts),
+    )
     prior, start = alpha + old, layout.normalise(alpha + old) if before.hidden else None
     if before.completions is not None:
         prior = layout.normalise(prior) * layout.totals(alpha + before.completions.mean(axis=0))
@@ -224,7 +228,7 @@ def update_tables(
         return replace(observe(before, source), beliefs=stated)
     new = tallies(source, [(*parents, i) for i, parents in enumerate(before.graph.parent_ids)])
     old = before.tallies or [complete_tally(counts) for counts in before.counts]
-    after = replace(before, tallies=tuple(added(old, new)), cases=before.cases + source.total)
+    after = replace(before, tallies=tuple(add_tallies(old, new)), cases=before.cases + source.total)
     if missing == "bc":
         return _bound_and_collapse(after, **options)
     return _update_incomplete(before, after, source, missing, rng, options)
@@ -250,7 +254,7 @@ def check_fit(source: Source, missing: str, options: Mapping[str, Any]) -> None:
     "Refuse `options` that `fit_tables` would, and an exact mixture too large for any graph."
     _method_options(missing, options)
     if missing == "exact" and source.gaps.any():
-        listable(arranged(Graph(nodes=source.variables.names), source))
+        enumerable_rows(arrange_cases(Graph(nodes=source.variables.names), source))
 
 # %% ../../../nbs/api/networks/fitting.ipynb #1b2e0c09
 def _add_latent_columns(

@@ -25,7 +25,12 @@ from bayesnb.api.networks.graph_chains import (
     sample_graphs,
     vote_matrix,
 )
-from .incomplete import CollapsedScore, RoughFit, check_missing, discrete_filler
+from bayesnb.api.networks.incomplete import (
+    CollapsedScore,
+    RoughFit,
+    check_missing,
+    discrete_imputer,
+)
 from bayesnb.engine.base.errors import (
     ConvergenceWarning,
     check_choice,
@@ -38,9 +43,9 @@ from ...engine.base.random import generator, stream_key
 from ...engine.data.dataset import Source
 from ...engine.graph.dag import Graph
 from ...engine.junction.prior_networks import align_prior
-from ...engine.missing.completed_data import Filler, fillable, resampled
-from ...engine.missing.expected_counts import gathered
+from ...engine.missing.completed_data import Imputer, restrict_to_fittable
 from ...engine.missing.imputation import exact_is_affordable
+from ...engine.missing.rows import bayesian_bootstrap, gather_rows
 from ...engine.structure.constraints import Constraints
 from ...engine.structure.dynamic_programming import all_families
 from ...engine.structure.exact_draws import draw_exactly
@@ -54,7 +59,7 @@ from ...networks.augmentation import data_augmentation, draw_tables
 from ...networks.averaging import exact_arcs
 from ...networks.chains import diagnostics
 from ...networks.estimation import prior_counts
-from ...networks.experiments import experiment_filler
+from ...networks.experiments import experiment_imputer
 from ...networks.search import with_graph_prior
 
 if TYPE_CHECKING:
@@ -92,14 +97,16 @@ class Priors:
 
 # %% ../../../nbs/api/networks/graph_posterior.ipynb #a6e2fbcc
 def _drawing(
-    problem: "Problem", filler: Filler, priors: Priors, rng: np.random.Generator
-) -> Filler:
-    "`filler`, with a `fit` that draws the parameters from their posterior."
+    problem: "Problem", imputer: Imputer, priors: Priors, rng: np.random.Generator
+) -> Imputer:
+    "`imputer`, with a `fit` that draws the parameters from their posterior."
     source = problem.experiments.labelled if problem.experiments else problem.source
     if problem.mixed:
         return replace(
-            filler,
-            fit=lambda graph, _, last: filler.fit(graph, resampled(source, stream_key(rng)), last),
+            imputer,
+            fit=lambda graph, _, last: imputer.fit(
+                graph, bayesian_bootstrap(source, stream_key(rng)), last
+            ),
         )
     precision, network = problem.priors["precision"], problem.priors["prior"]
     network = network and align_prior(network, source.variables)
@@ -116,8 +123,8 @@ def _drawing(
         )
 
     if problem.experiments:
-        fit = experiment_filler(replace(filler, fit=fit), problem.experiments).fit  # type: ignore[assignment]
-    return replace(filler, fit=fit)
+        fit = experiment_imputer(replace(imputer, fit=fit), problem.experiments).fit  # type: ignore[assignment]
+    return replace(imputer, fit=fit)
 
 # %% ../../../nbs/api/networks/graph_posterior.ipynb #8709fa93
 def _errors(tables: list[np.ndarray], chains: int) -> tuple[float, float]:
@@ -181,7 +188,9 @@ class _Sampler:
     def constraints(self) -> Constraints:
         constraints = self.problem.constraints.of_any_size()
         return (
-            fillable(constraints, self.problem.source) if self.problem.incomplete else constraints
+            restrict_to_fittable(constraints, self.problem.source)
+            if self.problem.incomplete
+            else constraints
         )
 
     @cached_property
@@ -206,14 +215,14 @@ class _Sampler:
         return draw_exactly(all_families(score, self.constraints), count, rng)[None]
 
     @cached_property
-    def _augmentation(self) -> tuple[Source, Filler, object]:
+    def _augmentation(self) -> tuple[Source, Imputer, object]:
         "The rows to impute, how to do it, and the first model."
         options = self.problem.gap_options
-        source = gathered(options["source"])
-        filler = options.get("filler") or discrete_filler(**self.problem.priors)
+        source = gather_rows(options["source"])
+        imputer = options.get("imputer") or discrete_imputer(**self.problem.priors)
         if source.total < 2**18:  # draw every case, so that the imputations differ as they should
-            filler = replace(filler, split=None)
-        return source, filler, filler.fit(self.start, source, None)
+            imputer = replace(imputer, split=None)
+        return source, imputer, imputer.fit(self.start, source, None)
 
     def turns(self, priors: Priors, rng: np.random.Generator) -> Turns:
         "One chain, without end. It follows any change in `priors`."
@@ -228,9 +237,9 @@ class _Sampler:
             return sampler(priors.on(score))
 
         if self.start is not None:
-            source, filler, model = self._augmentation
-            filler = _drawing(self.problem, filler, priors, rng)
-            yield from data_augmentation(source, filler, model, draw, rng)
+            source, imputer, model = self._augmentation
+            imputer = _drawing(self.problem, imputer, priors, rng)
+            yield from data_augmentation(source, imputer, model, draw, rng)
         while True:
             fresh = self.imputes and self._reseeded(stream_key(rng)).family_score()
             yield (score := fresh or self.fixed_score), draw(score)
@@ -270,7 +279,7 @@ class GraphPosterior(_Sampler):
         if self.method == "exact":
             check_summable(self.n)
         if self.problem.incomplete:
-            check_missing(self.problem.options.missing, self.problem.gap_options.get("filler"))
+            check_missing(self.problem.options.missing, self.problem.gap_options.get("imputer"))
 
     @property
     def target(self) -> float:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_SCORED_CELLS', 'QUICK_COMPLETIONS', 'LIGHT_GAPS', 'CollapsedScore', 'AvailableScore', 'RoughFit',
-           'discrete_filler', 'check_missing', 'search_with_gaps', 'score_with_gaps']
+           'discrete_imputer', 'check_missing', 'search_with_gaps', 'score_with_gaps']
 
 # %% ../../../nbs/api/networks/incomplete.ipynb #8dc8dacf
 import math
@@ -25,16 +25,16 @@ from ...engine.junction.prior_networks import align_prior
 from ...engine.junction.tree import propagate
 from ...engine.missing.bounds import tally_batches
 from bayesnb.engine.missing.completed_data import (
-    Filler,
-    completed,
+    Imputer,
+    complete_source,
     copies_per_case,
-    fillable,
-    heavier,
     log_likelihood,
+    restrict_to_fittable,
 )
 from ...engine.missing.em_runs import EMEffort, run_em
 from ...engine.missing.enumeration import completion_count
-from ...engine.missing.expected_counts import filled, gathered, weights_of
+from ...engine.missing.expected_counts import draw_completion
+from ...engine.missing.rows import case_weights, gather_rows, scale_weights
 from ...engine.nodes.categorical import CPTs
 from ...engine.nodes.dirichlet import IncompleteCounts
 from ...engine.structure.constraints import Constraints
@@ -60,7 +60,7 @@ class CollapsedScore:
     remote = True  # each call reads the rows, so a search should make few
 
     def __init__(self, source: Source, precision: float = 1, prior: CPTs | None = None) -> None:
-        self.source, self.variables = gathered(source), source.variables
+        self.source, self.variables = gather_rows(source), source.variables
         self.precision = check_positive("precision", precision)
         self.prior = None if prior is None else align_prior(prior, self.variables)
         self.known: dict[tuple[int, ...], float] = {}
@@ -108,7 +108,7 @@ def _fit(precision: float, prior: CPTs | None, graph: Graph, source: Source, _: 
 
 
 def _complete(model: RoughFit, part: Dataset, rng: np.random.Generator) -> Dataset:
-    return filled(model.tables, part, rng, model.exact)
+    return draw_completion(model.tables, part, rng, model.exact)
 
 
 def _log_probability(model: RoughFit, part: Dataset) -> np.ndarray:
@@ -120,14 +120,14 @@ def _log_probability(model: RoughFit, part: Dataset) -> np.ndarray:
 def _split(model: RoughFit, part: Dataset) -> Dataset:
     "`part` with each incomplete row of over 16 cases shared exactly among its missing states."
     for v, size in enumerate(part.variables.sizes.tolist() if model.exact else ()):
-        heavy = (weights_of(part) > 16) & (part.columns[v] == GAP)
+        heavy = (case_weights(part) > 16) & (part.columns[v] == GAP)
         if heavy.any() and (len(part) + heavy.sum() * size) * len(part.columns) <= 2**23:
             rows, rest = part.take(heavy), part.take(~heavy)
             (shares,) = propagate(model.tables, rows, scopes=[(v,)]).posteriors
             columns = [column.repeat(size) for column in rows.columns]
             columns[v] = np.tile(np.arange(size, dtype=columns[v].dtype), len(rows))
             both = tuple(map(np.concatenate, zip(rest.columns, columns, strict=True)))
-            weights = np.r_[weights_of(rest), (weights_of(rows)[:, None] * shares).ravel()]
+            weights = np.r_[case_weights(rest), (case_weights(rows)[:, None] * shares).ravel()]
             part = Dataset(part.variables, both, weights)
     return part
 
@@ -136,14 +136,14 @@ def _first_score(source: Source) -> FamilyScore:
     "The default model's first score. A few missing values are imputed independently."
     if source.gaps.mean() > LIGHT_GAPS * source.total:
         return AvailableScore(source)
-    filler, empty = discrete_filler(), Graph(nodes=source.variables.names)
-    return TableScore(completed(filler, filler.fit(empty, source, None), source, 1, 0))
+    imputer, empty = discrete_imputer(), Graph(nodes=source.variables.names)
+    return TableScore(complete_source(imputer, imputer.fit(empty, source, None), source, 1, 0))
 
 
-def discrete_filler(
+def discrete_imputer(
     precision: float = 1, prior: CPTs | None = None, learned: bool = False
-) -> Filler:
-    "The filler of discrete networks: EM, junction trees, and the BDe or the `learned` score."
+) -> Imputer:
+    "The imputer of discrete networks: EM, junction trees, and the BDe or the `learned` score."
     whole: Callable[[Source], FamilyScore] = partial(BDe, precision=precision, prior=prior)
     first: Callable[[Source], FamilyScore] = partial(
         AvailableScore, precision=precision, prior=prior
@@ -151,11 +151,11 @@ def discrete_filler(
     if learned:
         whole, first = TableScore, _first_score
     fit = partial(_fit, precision, prior)
-    return Filler(fit, _complete, whole, _log_probability, _split, first)
+    return Imputer(fit, _complete, whole, _log_probability, _split, first)
 
 # %% ../../../nbs/api/networks/incomplete.ipynb #f7bc5733
 def _best_graph(
-    source: Source, filler: Filler, graph: Graph, thorough: Search, quick: Search, key: int
+    source: Source, imputer: Imputer, graph: Graph, thorough: Search, quick: Search, key: int
 ) -> Graph:
     "The best graph of structural EM from `graph`. A `quick` search restarts it when it stalls."
     copies, share = copies_per_case(source), source.gaps.mean() / source.total
@@ -163,26 +163,28 @@ def _best_graph(
     rounds: list[Round] = []
     at_last_boost = -np.inf
     while True:
-        rounds = structural_em(source, filler, graph, thorough, key, rounds)
+        rounds = structural_em(source, imputer, graph, thorough, key, rounds)
         last, best = rounds[-1], max(rounds, key=lambda each: each.score)
         if last.score == -np.inf:  # too wide to judge, so trust the latest graph
             return last.graph
         if boost < 1.3 or best.score < at_last_boost + 2:
             return best.graph
-        louder = heavier(completed(filler, last.model, source, copies, key), boost)
-        graph, at_last_boost = quick(filler.make_score(louder), last.graph), best.score
+        louder = scale_weights(complete_source(imputer, last.model, source, copies, key), boost)
+        graph, at_last_boost = quick(imputer.make_score(louder), last.graph), best.score
         if graph == last.graph:
             return best.graph
 
 
-def _score_with_prior(filler: Filler, graph_prior: GraphPrior | None, rows: Source) -> FamilyScore:
-    return with_graph_prior(filler.make_score(rows), graph_prior)
+def _score_with_prior(
+    imputer: Imputer, graph_prior: GraphPrior | None, rows: Source
+) -> FamilyScore:
+    return with_graph_prior(imputer.make_score(rows), graph_prior)
 
 # %% ../../../nbs/api/networks/incomplete.ipynb #76b65ac9
-def check_missing(missing: str, filler: Filler | None) -> None:
-    "Refuse a method that is unknown, or is not for the kind of network of `filler`."
+def check_missing(missing: str, imputer: Imputer | None) -> None:
+    "Refuse a method that is unknown, or is not for the kind of network of `imputer`."
     check_choice("missing", missing, METHODS)
-    if filler and missing not in ("em", "gibbs"):
+    if imputer and missing not in ("em", "gibbs"):
         raise InputError(f'missing={missing!r} is for discrete columns only. Use missing="em".')
 
 
@@ -195,24 +197,24 @@ def search_with_gaps(
     prior: CPTs | None = None,
     missing: str = "em",
     seed: Seed = 0,
-    filler: Filler | None = None,
+    imputer: Imputer | None = None,
     start: Graph | None = None,
     graph_prior: GraphPrior | None = "uniform",
     patience: int = 4,
     quick: int = QUICK_FAMILIES,
 ) -> Graph:
-    "The best graph found for an incomplete `source`. Without a `filler` the network is discrete."
-    check_missing(missing, filler)
-    constraints = fillable(constraints, source)
+    "The best graph found for an incomplete `source`. Without an `imputer` the network is discrete."
+    check_missing(missing, imputer)
+    constraints = restrict_to_fittable(constraints, source)
     find = partial(search, constraints=constraints, patience=patience, quick=quick)
     if missing == "bc":
         score = CollapsedScore(source, precision, prior)
         return find(score, method=method, seed=seed, start=start, graph_prior=graph_prior)
-    source, key = gathered(source), stream_key(seed)
-    filler = filler or discrete_filler(precision, prior)
+    source, key = gather_rows(source), stream_key(seed)
+    imputer = imputer or discrete_imputer(precision, prior)
     first = Graph.from_parents(constraints.variables.names, constraints.parents_in(start))
-    if start is None and filler.first_score and method != "k2":
-        first = find(filler.first_score(source), method="greedy", graph_prior=graph_prior)
+    if start is None and imputer.first_score and method != "k2":
+        first = find(imputer.first_score(source), method="greedy", graph_prior=graph_prior)
 
     def thorough(score: FamilyScore, graph: Graph) -> Graph:
         return find(score, method=method, seed=key, start=first if method == "k2" else graph)
@@ -222,8 +224,8 @@ def search_with_gaps(
             thorough(score, graph) if method == "k2" else find(score, method="greedy", start=graph)
         )
 
-    filler = replace(filler, make_score=partial(_score_with_prior, filler, graph_prior))
-    return _best_graph(source, filler, first, thorough, greedy, key)
+    imputer = replace(imputer, make_score=partial(_score_with_prior, imputer, graph_prior))
+    return _best_graph(source, imputer, first, thorough, greedy, key)
 
 # %% ../../../nbs/api/networks/incomplete.ipynb #07cb3937
 def score_with_gaps(
@@ -234,16 +236,16 @@ def score_with_gaps(
     prior: CPTs | None = None,
     missing: str = "em",
     seed: Seed = 0,
-    filler: Filler | None = None,
+    imputer: Imputer | None = None,
 ) -> float:
     "The log marginal likelihood of `graph`: exact where that is quick, else Cheeseman–Stutz."
-    check_missing(missing, filler)
-    if filler:
-        source = gathered(source)
-        model = filler.fit(graph, source, filler.fit(graph, source, None))
-        whole = completed(filler, model, source, copies_per_case(source), stream_key(seed))
-        correction = log_likelihood(filler, model, source) - log_likelihood(filler, model, whole)
-        return graph_score(filler.make_score(whole), graph.parent_ids) + correction
+    check_missing(missing, imputer)
+    if imputer:
+        source = gather_rows(source)
+        model = imputer.fit(graph, source, imputer.fit(graph, source, None))
+        whole = complete_source(imputer, model, source, copies_per_case(source), stream_key(seed))
+        correction = log_likelihood(imputer, model, source) - log_likelihood(imputer, model, whole)
+        return graph_score(imputer.make_score(whole), graph.parent_ids) + correction
     if missing == "bc":
         score = graph_score(CollapsedScore(source, precision, prior), graph.parent_ids)
         if score == -np.inf:

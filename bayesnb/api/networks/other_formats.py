@@ -20,7 +20,7 @@ from ...engine.base.errors import InputError
 from ...engine.data.variables import Variables
 from ...engine.formats.bif import read_bif, write_bif
 from ...engine.formats.dsc import read_dsc
-from ...engine.formats.file_text import at_line, decoded
+from ...engine.formats.file_text import at_line, decode_text
 from ...engine.formats.hugin import read_net, write_net
 from ...engine.formats.netica import read_dne
 from ...engine.formats.uai import read_uai
@@ -50,7 +50,7 @@ def _network(record: CPTs | CLGParameters | Diagram | TimeSlices) -> Loaded:
 
 
 def _read_net(content: bytes) -> Loaded:
-    tables, experience = read_net(decoded(content))
+    tables, experience = read_net(decode_text(content))
     if experience is None or not isinstance(tables, CPTs):
         return _network(tables)
     rows = zip(experience, tables.probabilities, strict=True)
@@ -63,12 +63,12 @@ def _read_net(content: bytes) -> Loaded:
 
 _XMLBIF = ".xmlbif", ".bifxml", ".xbif", ".xml"
 READERS: dict[str, Callable[[bytes], Loaded]] = {
-    ".bif": lambda content: _network(read_bif(decoded(content))),
+    ".bif": lambda content: _network(read_bif(decode_text(content))),
     ".net": _read_net,
     **dict.fromkeys([".xdsl", *_XMLBIF], lambda content: _network(read_xml(content))),
-    ".dne": lambda content: _network(read_dne(decoded(content))),
-    ".dsc": lambda content: _network(read_dsc(decoded(content))),
-    ".uai": lambda content: _network(read_uai(decoded(content))),
+    ".dne": lambda content: _network(read_dne(decode_text(content))),
+    ".dsc": lambda content: _network(read_dsc(decode_text(content))),
+    ".uai": lambda content: _network(read_uai(decode_text(content))),
 }
 
 # %% ../../../nbs/api/networks/other_formats.ipynb #5b893263

@@ -131,9 +131,9 @@ class LinearParameters:
         return self.network.parameters[i]
 
     def to_plain(self) -> tuple[str, dict[str, Any]]:
-        from bayesnb.engine.formats.mixed_json import network_to_plain
+        from bayesnb.engine.formats.mixed_json import clg_to_plain
 
-        return "mixed", network_to_plain(self.network, self.posterior, dict(self.settings))
+        return "mixed", clg_to_plain(self.network, self.posterior, dict(self.settings))
 
     def _learned(self, i: int) -> int:
         if i in self.settings:

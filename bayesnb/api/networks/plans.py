@@ -17,7 +17,7 @@ import pandas as pd
 
 from .dag import Names
 from .discrete import DiscreteNetwork
-from .sensitivity import VariedParameters, probabilities_of, ranked
+from .sensitivity import VariedParameters, probabilities_of, rank_parameters
 from .uncertainty import Uncertainty, updated_means
 from ...engine.base.errors import InputError, check_count, check_level, check_limit, listing
 from ...engine.base.parallel import blocks, progress
@@ -127,7 +127,7 @@ class Plan:
     def interval(self, level: float = 0.95, draws: int = 2000, seed: Seed = 0) -> pd.Series:
         "The `mean`, `lower` and `upper` of the expected utility, over `draws` of the tables."
         tail, rng = (1 - check_level(level)) / 2, generator(seed)
-        values, weights = _weighted(
+        values, weights = _weighted_utilities(
             [
                 solve(self._stages, n, self._uncertainty.draw(n, rng), policies=self._policies)
                 for n in self._batches(draws)
@@ -157,7 +157,7 @@ class Plan:
             )
             gain = self._beyond_rounding(best.expected_utility - kept.expected_utility)
             gains.append(best._replace(expected_utility=gain))
-        values, weights = _weighted(gains)
+        values, weights = _weighted_utilities(gains)
         error = np.linalg.norm(weights * (values - weights @ values))
         return pd.Series({"value": weights @ values, "standard_error": error})
 
@@ -174,14 +174,14 @@ class Plan:
             0,
         )
         for n in self._batches(len(answers)) if len(answers) else ():
-            variants = _moved(self._diagram, parameters, range(first, first + n))
+            variants = _variants(self._diagram, parameters, range(first, first + n))
             best = solve(self._stages, n, *variants)
             answers[first : first + n] = best.expected_utility
             for k, d in self._flips(best, solve(self._stages, n, *variants, self._policies)):
                 flips[(first + k) // 2].add(str(self._variables.names[d]))
             first += n
         named = [", ".join(sorted(each)) for each in flips]
-        return ranked(
+        return rank_parameters(
             self._diagram, parameters, answers.reshape(-1, 2), self.expected_utility, top, named
         )
 
@@ -237,7 +237,7 @@ class Plan:
         return "\n\n".join(parts)
 
 # %% ../../../nbs/api/networks/plans.ipynb #28a7e332
-def _weighted(solutions: list[Solution]) -> tuple[np.ndarray, np.ndarray]:
+def _weighted_utilities(solutions: list[Solution]) -> tuple[np.ndarray, np.ndarray]:
     "The expected utilities of all the variants, and their weights."
     logs = np.concatenate([each.log_evidence for each in solutions])
     weights = np.exp(logs - logs.max())
@@ -253,7 +253,7 @@ def _parameters(diagram: Diagram, change: float) -> VariedParameters:
     return VariedParameters(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _moved(
+def _variants(
     diagram: Diagram, parameters: VariedParameters, ends: range
 ) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
     "The tables and utilities of a variant for each of the `ends`, which are two to a parameter."

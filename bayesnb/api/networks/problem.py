@@ -32,7 +32,7 @@ from ...engine.io.conventions import StoredOptions
 from ...engine.nodes.categorical import check_cells
 from ...engine.structure.constraints import Constraints
 from ...engine.structure.score import FamilyScore
-from ...networks.experiments import ExperimentScore, experiment_filler
+from ...networks.experiments import ExperimentScore, experiment_imputer
 
 if TYPE_CHECKING:
     from bayesnb.api.networks.choosing import Chooser
@@ -143,19 +143,19 @@ class _Scoring(_Fitting, ABC):
         source = self.experiments.labelled if self.experiments else self.source
         common = {"source": source, "missing": options.missing, "seed": options.seed}
         if self.mixed:
-            from bayesnb.api.gaussian.em import mixed_filler
+            from bayesnb.api.gaussian.em import mixed_imputer
 
-            filler = mixed_filler(source, **self.priors)
+            imputer = mixed_imputer(source, **self.priors)
         elif options.conjugate and options.score == "bayes" and not self.experiments:
             return common | self.priors
         else:
-            from bayesnb.api.networks.incomplete import discrete_filler
+            from bayesnb.api.networks.incomplete import discrete_imputer
 
-            filler = discrete_filler(**self.priors, learned=not options.conjugate)
-        filler = replace(filler, make_score=self._score_on)
+            imputer = discrete_imputer(**self.priors, learned=not options.conjugate)
+        imputer = replace(imputer, make_score=self._score_on)
         if self.experiments:
-            filler = experiment_filler(filler, self.experiments)
-        return common | {"filler": filler}
+            imputer = experiment_imputer(imputer, self.experiments)
+        return common | {"imputer": imputer}
 
 # %% ../../../nbs/api/networks/problem.ipynb #ad31ea32
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,7 @@ WRITTEN_CELLS, DRAWN_CELLS = 2**19, 2**12  # for which regression nodes are wort
 _TABULATED_CELLS = 2**26  # the same, over all the draws of an interval
 
 # %% ../../../nbs/api/networks/queries.ipynb #41618d16
-class _Inferring(NetworkDescription):
+class _InferenceChoice(NetworkDescription):
     @cached_property
     def _simulation(self) -> "Simulation":
         from bayesnb.api.networks.simulating import Simulation, model_of
@@ -109,7 +109,7 @@ class _Inferring(NetworkDescription):
         return sum(self.tables.probabilities[i].size for i in nodes)
 
 # %% ../../../nbs/api/networks/queries.ipynb #ccab64c5
-class _OneCase(_Inferring):
+class _CaseQueries(_InferenceChoice):
     def query(
         self,
         target: Names,
@@ -195,7 +195,7 @@ class _OneCase(_Inferring):
         )
 
 # %% ../../../nbs/api/networks/queries.ipynb #d4753612
-class NetworkQueries(_OneCase):
+class NetworkQueries(_CaseQueries):
     "The part of a `Network` that answers questions about one case."
 
     def interval(

@@ -31,7 +31,7 @@ from bayesnb.engine.clg.relevance import (
     under_gaps,
     whole_likelihoods,
 )
-from ..junction.tree import Likelihood, Propagation
+from ..junction.tree import Propagation, SoftEvidence
 from ..nodes.linear_gaussian import CLGParameters
 from ..statistics.moments import outer, run_starts
 
@@ -52,7 +52,7 @@ class Branches:
     x: np.ndarray  # the branches, with their other gaps still open
     active: np.ndarray
     which: np.ndarray
-    likelihoods: list[Likelihood]
+    likelihoods: list[SoftEvidence]
     short: dict[Any, np.ndarray]  # the posterior of each set of discrete parents of whole equations
     solved: Conditional
     beliefs: Propagation
@@ -144,7 +144,7 @@ class _Batch(NamedTuple):
     solving: np.ndarray  # the cases whose equations are needed
     most: int
     islands: list[Island]
-    given: Sequence[Likelihood]
+    given: Sequence[SoftEvidence]
     learning: bool
     want: str | None
     scopes: Sequence[Sequence[int]]
@@ -188,7 +188,7 @@ def branches(
     *,
     most: int = MAX_ROW_BRANCHES,
     which: Any = 0,
-    given: Sequence[Likelihood] = (),
+    given: Sequence[SoftEvidence] = (),
     seed: Any = 0,
     want: str | None = None,
     learning: bool = False,

@@ -17,8 +17,8 @@ from ..base.parallel import loop
 from .conditioning import condition
 from ..data.dataset import GAP, Dataset, as_codes
 from ..graph.dag import reachable
-from ..junction.tree import Likelihood, Propagation, propagate
-from ..missing.imputation import needed
+from ..junction.tree import Propagation, SoftEvidence, propagate
+from ..missing.imputation import non_barren_cells
 from ..nodes.linear_gaussian import CLGParameters
 
 # %% ../../../nbs/engine/clg/relevance.ipynb #72cabcee
@@ -28,7 +28,7 @@ def informative(
     "Which nodes are not barren: observed, among the `wanted`, or ancestors of such a node."
     codes = missing.view(np.int8) * np.int8(GAP)
     codes[list(wanted)] = 0
-    return needed(network.graph, codes)
+    return non_barren_cells(network.graph, codes)
 
 
 def equations(
@@ -115,9 +115,9 @@ def _add_densities(
 # %% ../../../nbs/engine/clg/relevance.ipynb #6cff7104
 def whole_likelihoods(
     network: CLGParameters, x: np.ndarray, active: np.ndarray, which: np.ndarray
-) -> tuple[list[Likelihood], np.ndarray]:
+) -> tuple[list[SoftEvidence], np.ndarray]:
     "The likelihoods of whole equations that lack a discrete parent, and the mask of those."
-    found: list[Likelihood] = []
+    found: list[SoftEvidence] = []
     short, flat = np.zeros(x.shape, bool), network.flat
     if not network.discrete or not (lacking := under_gaps(network, missing := np.isnan(x))):
         return found, short
@@ -163,7 +163,7 @@ def islands_of(
 
 def island_likelihood(
     network: CLGParameters, x: np.ndarray, which: np.ndarray, island: Island
-) -> Likelihood:
+) -> SoftEvidence:
     "The likelihood that `island` gives to its missing discrete parents, in each case."
     copies, owner = branched(network.variables.sizes, x, np.broadcast_to(island.parents, x.shape))
     logs = condition(network, copies, island.equations, which[owner]).log_broken
@@ -174,7 +174,7 @@ def summed(
     network: CLGParameters,
     x: np.ndarray,
     which: np.ndarray,
-    likelihoods: Sequence[Likelihood] = (),
+    likelihoods: Sequence[SoftEvidence] = (),
     scopes: Sequence[Sequence[int]] = (),
     weights: np.ndarray | None = None,
     **options: Any,
@@ -196,6 +196,6 @@ def summed(
     )
 
 
-def of_cases(likelihoods: Sequence[Likelihood], cases: Any) -> list[Likelihood]:
+def of_cases(likelihoods: Sequence[SoftEvidence], cases: Any) -> list[SoftEvidence]:
     "The `likelihoods` of some of the cases."
     return [(scope, logs if len(logs) == 1 else logs[cases]) for scope, logs in likelihoods]

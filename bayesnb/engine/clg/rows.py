@@ -21,7 +21,7 @@ from .conditioning import absent_columns, node_densities
 from .enumeration import Branches, best_states, branches, report_sampling
 from ..data.dataset import Dataset, as_cases
 from ..junction.rows import refuse_impossible
-from ..missing.expected_counts import incomplete
+from ..missing.rows import is_incomplete
 from ..nodes.linear_gaussian import CLGParameters, by_kind
 from ..numerics.mixtures import mixture_quantiles
 from ..numerics.quantiles import tails
@@ -85,7 +85,7 @@ def log_densities(
     network: CLGParameters, rows: Dataset, seed: Seed = 0, tell: bool = False
 ) -> np.ndarray:
     "The log density of what each of `rows` shows. With `tell`, any sampling gives a notice."
-    found, hard = np.zeros(len(rows)), np.flatnonzero(incomplete(rows) | bool(network.fixed))
+    found, hard = np.zeros(len(rows)), np.flatnonzero(is_incomplete(rows) | bool(network.fixed))
     if len(hard) < len(rows):
         parts = [rows.take(part) for part in blocks(len(rows), 2**15)]
         densities = partial(node_densities, network, range(len(rows.columns)))

@@ -19,7 +19,7 @@ from .enumeration import branches
 from .relevance import broken, equations, informative, of_cases, summed
 from ..data.dataset import Dataset, as_cases, as_rows, case_configuration
 from ..junction.forward_sampling import forward_sample
-from ..missing.expected_counts import copied, incomplete, part_rng
+from ..missing.rows import is_incomplete, part_rng, repeat_rows
 from ..nodes.linear_gaussian import CLGParameters, configuration
 from ..nodes.normal_wishart import Arrangement, CLGStatistics, case_statistics
 from ..statistics.moments import even_blocks, sum_over
@@ -120,7 +120,7 @@ def complete(network: CLGParameters, rows: Dataset, rng: np.random.Generator) ->
 # %% ../../../nbs/engine/clg/sampling.ipynb #966940d3
 def with_gaps(rows: Dataset, gappy: bool = True) -> Dataset:
     "Those of `rows` that have a gap, or else those that have none. Rows of no weight are dropped."
-    kept = incomplete(rows) == gappy
+    kept = is_incomplete(rows) == gappy
     kept = kept if rows.weights is None else kept & (rows.weights > 0)
     return rows if kept.all() else rows.take(kept)
 
@@ -132,7 +132,7 @@ def completed_statistics(
     rows, chains = with_gaps(rows), len(drawn.parameters[0])
     if rows.weights is not None:  # the cases that share a row do not share their gaps
         copies = np.ceil(rows.weights.clip(max=64)).astype(int)
-        rows = copied(rows, copies, rows.weights / copies)
+        rows = repeat_rows(rows, copies, rows.weights / copies)
 
     def of_block(part: Dataset, rng: np.random.Generator) -> CLGStatistics:
         x, which = as_cases(part), np.arange(chains).repeat(len(part))

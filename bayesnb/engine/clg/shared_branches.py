@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from ..base.parallel import progress
 from .enumeration import MAX_ROW_BRANCHES, Branches, branches
-from ..junction.tree import Likelihood
+from ..junction.tree import SoftEvidence
 from ..nodes.linear_gaussian import CLGParameters
 
 SHARED_BRANCHES = 2**8
@@ -37,7 +37,7 @@ def _each_branch(network: CLGParameters, scopes: Scopes, block: Branches) -> lis
 
 def _solved(
     scopes: Scopes,
-    soft: Sequence[Likelihood],
+    soft: Sequence[SoftEvidence],
     seed: Any,
     x: np.ndarray,
     drawn: CLGParameters,
@@ -76,7 +76,7 @@ def answers_under(
     drawn: CLGParameters,
     network: CLGParameters,
     x: np.ndarray,
-    soft: Sequence[Likelihood],
+    soft: Sequence[SoftEvidence],
     scopes: Scopes,
     full: Branches,
     rng: np.random.Generator,

@@ -16,11 +16,11 @@ from bayesnb.engine.formats.common import (
     Potential,
     assemble,
     check_size,
-    declared,
+    declare_variables,
     outline,
-    uniform,
+    uniform_potential,
 )
-from .file_text import at_line, fault, numbers
+from .file_text import at_line, fault, parse_numbers
 from ..graph.dag import Graph
 from ..nodes.categorical import CPTs
 from ..nodes.diagram import Diagram, Utility
@@ -36,17 +36,17 @@ def assemble_diagram(
     nodes = inner + [node._replace(states=("0",)) for node in nodes if node.kind == "utility"]
     listed = {each.child for each in potentials}
     blind = [node for node in inner if node.kind == "decision" and node.name not in listed]
-    potentials = [*potentials, *(uniform(node.name, (), node.line) for node in blind)]
+    potentials = [*potentials, *(uniform_potential(node.name, (), node.line) for node in blind)]
     variables, graph, families = outline(nodes, potentials)
     own, decisions, utilities = list(families[: len(inner)]), {}, []
     for i, (node, family) in enumerate(zip(nodes, families, strict=True)):
         parents = graph.parent_ids[i]
         if node.kind == "decision":
-            decisions[i], own[i] = parents, uniform(node.name, (), node.line)
+            decisions[i], own[i] = parents, uniform_potential(node.name, (), node.line)
         elif node.kind == "utility":
             if graph.child_ids[i]:
                 raise fault(node.line, f"the utility {node.name!r} cannot have children.")
-            values = numbers(family.texts, family.lines)[0]
+            values = parse_numbers(family.texts, family.lines)[0]
             with at_line(family.line):
                 rows = table_shape(variables, i, parents)[0]
             check_size(len(values), rows, "the utilities", node.name, family.line)
@@ -60,7 +60,7 @@ def declarations(
     model: CPTs | Diagram, digits: bool = True
 ) -> tuple[list[DeclaredNode], Graph, list[np.ndarray]]:
     "What a writer needs: each node with its kind, the whole graph, and each node's numbers."
-    nodes = declared(model.variables, digits)
+    nodes = declare_variables(model.variables, digits)
     if isinstance(model, CPTs):
         return nodes, model.graph, list(model.probabilities)
     for i in model.decisions:

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from .bif import BLOCK_END, family_in, filled
+from .bif import BLOCK_END, family_in, table_from_entries
 from bayesnb.engine.formats.common import (
     DeclaredNode,
     Potential,
@@ -20,7 +20,7 @@ from bayesnb.engine.formats.common import (
     check_state_count,
     refuse_unreadable,
 )
-from .file_text import C_COMMENTS, STRING, Scanner, fault, strings
+from .file_text import C_COMMENTS, STRING, Scanner, fault, parse_strings
 from ..nodes.categorical import CPTs
 
 # %% ../../../nbs/engine/formats/dsc.ipynb #2fa5bf58
@@ -44,7 +44,7 @@ def _statements(scanner: Scanner) -> list[tuple[str, int]]:
 def _node(name: str, statements: list[tuple[str, int]], line: int) -> DeclaredNode:
     for text, here in statements:
         if found := _TYPE.fullmatch(text):
-            check_state_count(name, found[1], states := strings(found[2]), here)
+            check_state_count(name, found[1], states := parse_strings(found[2]), here)
             return DeclaredNode(name, tuple(states), line)
     raise fault(line, f"{name!r} needs 'type : discrete [ n ] = {{ … }};'.")
 
@@ -54,7 +54,7 @@ def _by_position(
     parts: list[np.ndarray], shape: tuple[int, int], family: list[DeclaredNode],
 ) -> Rows:  # fmt: skip
     numbered = [node._replace(states=tuple(map(str, range(len(node.states))))) for node in family]
-    return filled(heads, lines, start, parts, shape, numbered)
+    return table_from_entries(heads, lines, start, parts, shape, numbered)
 
 
 def _probability(family: list[str], statements: list[tuple[str, int]], start: int) -> Potential:

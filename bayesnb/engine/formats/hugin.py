@@ -16,13 +16,21 @@ from ..base.errors import InputError
 from bayesnb.engine.formats.common import (
     DeclaredNode,
     Potential,
-    declared,
+    declare_variables,
     refuse_unreadable,
-    uniform,
+    uniform_potential,
 )
 from .diagrams import assemble_diagram
-from .file_text import STRING, Scanner, bare, fault, numbers, strings, written
-from .hugin_normals import assemble_linear, normals
+from bayesnb.engine.formats.file_text import (
+    STRING,
+    Scanner,
+    fault,
+    json_text,
+    parse_numbers,
+    parse_strings,
+    strip_brackets,
+)
+from .hugin_normals import assemble_linear, write_normals
 from ..nodes.categorical import CPTs
 from ..nodes.diagram import Diagram
 from ..nodes.linear_gaussian import CLGParameters, by_kind
@@ -75,12 +83,12 @@ def _names(text: str, declared: Collection[str]) -> list[str]:
 
 
 def _node(name: str, kind: str, attributes: Attributes, line: int) -> DeclaredNode:
-    states = strings(attributes.get("states", ("", 0))[0])  # pyAgrum leaves out their quotes
+    states = parse_strings(attributes.get("states", ("", 0))[0])  # pyAgrum leaves out their quotes
     if "state_values" in attributes and not any(states):  # numbered and interval nodes
         values = attributes["state_values"][0].strip().strip("()").split()
         intervals = attributes.get("subtype", ("", 0))[0].strip() == "interval"
         states = [f"{a} - {b}" for a, b in itertools.pairwise(values)] if intervals else values
-    alias = strings(attributes["bayesnb"][0]) if "bayesnb" in attributes else []
+    alias = parse_strings(attributes["bayesnb"][0]) if "bayesnb" in attributes else []
     return DeclaredNode(
         name, tuple(states), line, alias[0] if alias else None, _KINDS.get(kind, kind)
     )
@@ -90,14 +98,16 @@ def _potential(
     child: str, parents: list[str], data: tuple[str, int] | None, line: int
 ) -> Potential:
     if data is None:
-        return uniform(child, parents, line)
-    text = data[0] if "normal" in data[0] else bare(data[0])
+        return uniform_potential(child, parents, line)
+    text = data[0] if "normal" in data[0] else strip_brackets(data[0])
     return Potential(child, parents, line, [text], [data[1]])
 
 
 def _experience(given: list[tuple[str, int]], tables: CPTs) -> list[np.ndarray] | None:
     "The worth of each row of each table, from their attributes, if all are above zero."
-    values, edges = numbers([bare(text) for text, _ in given], [line for _, line in given])
+    values, edges = parse_numbers(
+        [strip_brackets(text) for text, _ in given], [line for _, line in given]
+    )
     rows = [len(table) for table in tables.probabilities]
     if np.diff(edges).tolist() != rows or not ((values > 0) & (values < 1e100)).all():
         return None
@@ -132,7 +142,7 @@ def read_net(text: str) -> tuple[CPTs | CLGParameters | Diagram, list[np.ndarray
     return model, _experience([experience[node.name] for node in nodes], model)
 
 # %% ../../../nbs/engine/formats/hugin.ipynb #c1b477e1
-def _nested(entries: list[str], sizes: list[int]) -> str:
+def _bracket_entries(entries: list[str], sizes: list[int]) -> str:
     "`entries` in a pair of brackets for each discrete parent."
     for size in reversed(sizes):
         groups = (entries[k : k + size] for k in range(0, len(entries), size))
@@ -143,7 +153,7 @@ def _nested(entries: list[str], sizes: list[int]) -> str:
 def write_net(model: CPTs | CLGParameters) -> str:
     "The text of a NET file that holds `model`."
     variables, lines = model.variables, ["net\n{\n}"]
-    nodes, sizes = declared(variables), variables.sizes.tolist()
+    nodes, sizes = declare_variables(variables), variables.sizes.tolist()
     for name, states, _, alias, _ in nodes:
         listed = '  states = ("{}");\n'.format('" "'.join(states)) if states else ""
         own = f'  bayesnb = "{alias}";\n' if alias else ""
@@ -154,10 +164,10 @@ def write_net(model: CPTs | CLGParameters) -> str:
         given = " | " + " ".join([nodes[p].name for p in discrete + real]) if ids else ""
         shape = [sizes[p] for p in discrete]
         if node.states:
-            data = written(table.reshape([*shape, -1])).replace("],", ")\n    ")
+            data = json_text(table.reshape([*shape, -1])).replace("],", ")\n    ")
             data = data.replace(",", " ").replace("[", "(").replace("]", ")")
         elif table[:, -1].all():
-            data = _nested(normals(table, [nodes[p].name for p in real]), shape)
+            data = _bracket_entries(write_normals(table, [nodes[p].name for p in real]), shape)
         else:
             raise InputError(f"{node.name!r} has been set to one value. Save the network as .json.")
         lines.append(f"potential ({node.name}{given})\n{{\n  data = {data};\n}}")

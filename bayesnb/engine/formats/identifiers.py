@@ -18,7 +18,7 @@ import pandas as pd
 
 from ..base.errors import InputError, listing
 from ..data.variables import Label
-from .file_text import repeated
+from .file_text import duplicates
 
 # %% ../../../nbs/engine/formats/identifiers.ipynb #bf87d0df
 _RESERVED = """network variable probability property table default type discrete net node potential
@@ -65,6 +65,6 @@ def plain_labels(labels: Sequence[Label]) -> list[Any]:
                 f"{label!r}. Convert the column with .astype(str) before fitting."
             )
         plain[i] = value
-    if twice := repeated(plain):
+    if twice := duplicates(plain):
         raise InputError(f"Two labels are both spelt {listing(twice)}. Rename one.")
     return plain

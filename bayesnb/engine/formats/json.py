@@ -14,8 +14,8 @@ import numpy as np
 
 from ..base.errors import InputError, check_limit
 from ..data.variables import Variables
-from .common import checked, plain_labels, table_shapes
-from .file_text import fault, repeated, written
+from .common import plain_labels, table_shapes, validate_tables
+from .file_text import duplicates, fault, json_text
 from ..graph.dag import Graph
 from ..nodes.categorical import CPTs
 
@@ -42,7 +42,7 @@ def write_json(variables: Variables, graph: Graph, kind: str, model: dict[str, A
         "unoriented": [(plain[parent], plain[child]) for parent, child in graph.unoriented],
     }
     lines = "".join(f'"{key}": {_compact(value)},\n' for key, value in envelope.items())
-    text = f'{{\n{lines}"model": {written(model)}\n}}\n'
+    text = f'{{\n{lines}"model": {json_text(model)}\n}}\n'
     _check_lists(text)
     return text
 
@@ -81,9 +81,11 @@ def _variables(described: list[dict[str, Any]]) -> Variables:
     names = tuple(plain_labels([each["name"] for each in described]))
     states = [each["states"] for each in described]
     for name, labels in zip(names, states, strict=True):
-        if labels is not None and (not isinstance(labels, list) or not labels or repeated(labels)):
+        if labels is not None and (
+            not isinstance(labels, list) or not labels or duplicates(labels)
+        ):
             raise InputError(f"{name!r} needs a list of states, all different.")
-    if not names or repeated(names):
+    if not names or duplicates(names):
         raise InputError("The variables need names, all different.")
     return Variables(names, tuple(s and tuple(plain_labels(s)) for s in states))
 
@@ -115,4 +117,6 @@ def tables_from_plain(variables: Variables, graph: Graph, plain: dict[str, Any])
     shapes = table_shapes(variables, graph, [1] * len(variables))
     pairs = zip(plain["probabilities"], shapes, strict=True)
     cells = [np.array(values, dtype=float).reshape(shape) for values, shape in pairs]
-    return checked(variables, graph, shapes, np.concatenate(cells, None), [None] * len(cells))
+    return validate_tables(
+        variables, graph, shapes, np.concatenate(cells, None), [None] * len(cells)
+    )

@@ -14,19 +14,19 @@ import numpy as np
 from bayesnb.engine.formats.common import (
     DeclaredNode,
     Potential,
-    deterministic,
+    deterministic_potential,
     refuse_unreadable,
-    uniform,
+    uniform_potential,
 )
 from .diagrams import assemble_diagram
 from bayesnb.engine.formats.file_text import (
     C_COMMENTS,
     STRING,
     Scanner,
-    bare,
     fault,
-    numbers,
-    strings,
+    parse_numbers,
+    parse_strings,
+    strip_brackets,
 )
 from .hugin import Attributes
 from ..nodes.categorical import CPTs
@@ -48,7 +48,7 @@ def _node_blocks(text: str) -> list[tuple[str, Attributes, int]]:
         if end == "{" and depth == 1:
             attributes = {}
             if found := _NODE.fullmatch(words):
-                for name in strings(found[3] or ""):
+                for name in parse_strings(found[3] or ""):
                     attributes |= classes.get(name, {})
                 if found[1]:
                     classes[found[2]] = attributes
@@ -65,28 +65,35 @@ def _node_blocks(text: str) -> list[tuple[str, Attributes, int]]:
     return blocks
 
 # %% ../../../nbs/engine/formats/netica.ipynb #89f0a0a2
-def _listed(attributes: Attributes, name: str) -> list[str]:
-    return strings(attributes[name][0]) if name in attributes else []
+def _attribute_words(attributes: Attributes, name: str) -> list[str]:
+    return parse_strings(attributes[name][0]) if name in attributes else []
 
 
 def _states(attributes: Attributes) -> list[str]:
-    levels = _listed(attributes, "levels")
-    if _listed(attributes, "discrete") == ["FALSE"]:
+    levels = _attribute_words(attributes, "levels")
+    if _attribute_words(attributes, "discrete") == ["FALSE"]:
         levels = [f"{a} to {b}" for a, b in itertools.pairwise(levels)]
-    count = "".join(_listed(attributes, "numstates"))
+    count = "".join(_attribute_words(attributes, "numstates"))
     numbered = [f"#{k}" for k in range(int(count))] if re.fullmatch("[0-9]{1,4}", count) else []
-    titles = _listed(attributes, "statetitles")
-    return _listed(attributes, "states") or (titles if all(titles) else []) or levels or numbered
+    titles = _attribute_words(attributes, "statetitles")
+    return (
+        _attribute_words(attributes, "states")
+        or (titles if all(titles) else [])
+        or levels
+        or numbered
+    )
 
 
 def _results(attributes: Attributes, states: list[str]) -> list[str]:
     "The states in a `functable`, which gives names, positions such as #0, or a range's numbers."
-    (text, line), levels = attributes["functable"], _listed(attributes, "levels")
-    results, positions = strings(text), {f"#{k}": state for k, state in enumerate(states)}
+    (text, line), levels = attributes["functable"], _attribute_words(attributes, "levels")
+    results, positions = parse_strings(text), {f"#{k}": state for k, state in enumerate(states)}
     if set(results) <= {*states, *positions} or not levels:
         return [positions.get(result, result) for result in results]
-    edges, values = (numbers([each], [line])[0] for each in (" ".join(levels), bare(text)))
-    if _listed(attributes, "discrete") != ["FALSE"]:
+    edges, values = (
+        parse_numbers([each], [line])[0] for each in (" ".join(levels), strip_brackets(text))
+    )
+    if _attribute_words(attributes, "discrete") != ["FALSE"]:
         by_level = dict(zip(edges.tolist(), states, strict=False))
         return [by_level.get(value, "") for value in values.tolist()]
     if edges[0] > edges[-1]:  # a range holds its lower end, whichever way the levels run
@@ -104,22 +111,24 @@ def read_dne(text: str) -> CPTs | Diagram:
     for name, attributes, line in _node_blocks(text):
         kind, states = attributes.get("kind", ("NATURE", 0))[0], _states(attributes)
         parents, table = (
-            _listed(attributes, "parents"),
+            _attribute_words(attributes, "parents"),
             "functable" if kind == "UTILITY" else "probs",
         )
         if kind == "CONSTANT":
             continue
         if kind not in _KINDS:
             others[f"{kind.lower()[:20]} {name}"] = line
-        elif set(_listed(attributes, "delays")) - {"0"}:
+        elif set(_attribute_words(attributes, "delays")) - {"0"}:
             others[f"the time delays of {name}"] = line
         elif kind == "DECISION":
-            potentials.append(uniform(name, parents, line))
+            potentials.append(uniform_potential(name, parents, line))
         elif table in attributes:
             values, start = attributes[table]
-            potentials.append(Potential(name, parents, line, [bare(values)], [start]))
+            potentials.append(Potential(name, parents, line, [strip_brackets(values)], [start]))
         elif "functable" in attributes and states:
-            potentials.append(deterministic(name, parents, line, _results(attributes, states)))
+            potentials.append(
+                deterministic_potential(name, parents, line, _results(attributes, states))
+            )
         else:
             others[
                 f"{name}, which has {'an equation but ' * ('equation' in attributes)}no table"

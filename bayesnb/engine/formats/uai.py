@@ -14,7 +14,7 @@ import numpy as np
 from ..base.errors import check_limit, notice
 from ..data.variables import MAX_STATES
 from .common import DeclaredNode, Potential, assemble, check_size
-from .file_text import at_line, fault, numbers
+from .file_text import at_line, fault, parse_numbers
 from ..nodes.categorical import CPTs
 
 # %% ../../../nbs/engine/formats/uai.ipynb #85ed2675
@@ -22,7 +22,7 @@ class _Numbers:
     "The numbers on some lines, to be taken in order."
 
     def __init__(self, lines: list[str]) -> None:
-        self.values, self.edges = numbers(lines, range(1, len(lines) + 1))
+        self.values, self.edges = parse_numbers(lines, range(1, len(lines) + 1))
         self.position = 0
 
     @property

@@ -22,13 +22,13 @@ from bayesnb.engine.formats.common import (
     Rows,
     assemble,
     check_size,
-    deterministic,
+    deterministic_potential,
     refuse_unreadable,
-    uniform,
+    uniform_potential,
 )
 from .diagrams import assemble_diagram, declarations
-from .file_text import at_line, fault, numbers, spaced
-from .xml_text import DECLARATION, line_of, listed_table, only, texts_of
+from .file_text import at_line, fault, number_text, parse_numbers
+from .xml_text import DECLARATION, line_of, listed_table, only_child, texts_of
 from ..graph.dag import Graph
 from ..graph.layout import layers
 from ..nodes.categorical import ROW_TOLERANCE, CPTs
@@ -37,7 +37,7 @@ from ..nodes.noisy_max import noisy_max_effects, noisy_max_table
 from ..nodes.time_slices import TimeSlices, Transition
 
 # %% ../../../nbs/engine/formats/xdsl.ipynb #28bda0ea
-def _noisy(
+def _noisy_table(
     line: int, parts: list[np.ndarray], shape: tuple[int, int], family: list[DeclaredNode]
 ) -> Rows:
     (strengths, values), name = parts, family[-1].name
@@ -66,18 +66,20 @@ def _parents(element: Element) -> list[str]:
 def _potential(element: Element, name: str, parents: list[str]) -> Potential:
     kind, line = element.tag, line_of(element)
     if kind == "decision":
-        return uniform(name, parents, line)
+        return uniform_potential(name, parents, line)
     if kind == "deterministic":
-        results = only(element, "resultingstates")
-        return deterministic(name, parents, line_of(results), (results.text or "").split())
+        results = only_child(element, "resultingstates")
+        return deterministic_potential(
+            name, parents, line_of(results), (results.text or "").split()
+        )
     if kind == "noisymax":
-        texts = [only(element, tag).text or "" for tag in ("strengths", "parameters")]
-        return Potential(name, parents, line, texts, [line, line], partial(_noisy, line))
-    table = only(element, "utilities" if kind == "utility" else "probabilities")
+        texts = [only_child(element, tag).text or "" for tag in ("strengths", "parameters")]
+        return Potential(name, parents, line, texts, [line, line], partial(_noisy_table, line))
+    table = only_child(element, "utilities" if kind == "utility" else "probabilities")
     return listed_table(name, parents, line, table)
 
 # %% ../../../nbs/engine/formats/xdsl.ipynb #636fcecc
-def _turned(model: CPTs | Diagram, nodes: Collection[int]) -> CPTs | Diagram:
+def _reverse_states(model: CPTs | Diagram, nodes: Collection[int]) -> CPTs | Diagram:
     "The same model, with the states of `nodes` in reverse order."
     sizes = model.variables.sizes
 
@@ -110,7 +112,7 @@ def _weights(sums: list[Element], utilities: list[str]) -> list[float]:
             place.get(p, len(place)) >= place[name] for p in parents
         ):
             refuse_unreadable({f"mau {name}, which is not a weighted sum of utilities": line})
-        own = numbers([only(each, "weights").text or ""], [line])[0]
+        own = parse_numbers([only_child(each, "weights").text or ""], [line])[0]
         check_size(len(own), len(parents), "the weights", name, line)
         for parent, weight in zip(parents, own.tolist(), strict=True):
             weights[parent] += weights[name] * weight
@@ -138,7 +140,7 @@ def _time_slices(
             for k, v in enumerate(family)
         ]
         *parents, child = (copy.name for copy in copies)
-        own = [*(uniform(p, (), line) for p in parents), _potential(each, child, parents)]
+        own = [*(uniform_potential(p, (), line) for p in parents), _potential(each, child, parents)]
         table = assemble(copies, own).probabilities[-1]
         transitions[i] = Transition(
             tuple(same), tuple(family[len(same) : -1]), int(each.get("order", 1)), table
@@ -176,7 +178,7 @@ _KINDS = "cpt", "deterministic", "noisymax", "decision", "utility"
 
 def read_xdsl(root: Element) -> CPTs | Diagram | TimeSlices:
     "The network in a parsed XDSL file."
-    listed, dynamic, agrum = only(root, "nodes"), root.find("dynamic"), _agrum_version(root)
+    listed, dynamic, agrum = only_child(root, "nodes"), root.find("dynamic"), _agrum_version(root)
     roles = {each.get("id", ""): each.get("dynamic", "") for each in listed}
     temporal = dynamic is not None or any(roles.values())
     kinds = _KINDS[:3] if temporal else (*_KINDS, "mau")
@@ -188,7 +190,7 @@ def read_xdsl(root: Element) -> CPTs | Diagram | TimeSlices:
     nodes = list(map(_node, elements))
     potentials = [_potential(e, e.get("id", ""), _parents(e)[::step]) for e in elements]
     if temporal:
-        return _time_slices(only(root, "dynamic"), nodes, potentials, roles)
+        return _time_slices(only_child(root, "dynamic"), nodes, potentials, roles)
     model = assemble_diagram(nodes, potentials)
     weights = _weights(listed.findall("mau"), [v.name for v in nodes if v.kind == "utility"])
     if isinstance(model, Diagram):
@@ -206,7 +208,7 @@ def read_xdsl(root: Element) -> CPTs | Diagram | TimeSlices:
     turned = {
         i for i, each in enumerate(inner) if each.tag == "noisymax" and each.find(_MARK) is not None
     }
-    return _turned(model, turned) if turned else model
+    return _reverse_states(model, turned) if turned else model
 
 
 _MARK = "property[@id='bayesnb_reversed']"
@@ -244,8 +246,8 @@ def _noisy_lines(table: np.ndarray, sizes: list[int]) -> list[str]:
         [*(effect[order] for effect, order in zip(effects, orders, strict=True)), leak]
     )
     return [
-        f"      <strengths>{spaced(np.concatenate(orders))}</strengths>",
-        f"      <parameters>{spaced(rows[:, ::-1])}</parameters>",
+        f"      <strengths>{number_text(np.concatenate(orders))}</strengths>",
+        f"      <parameters>{number_text(rows[:, ::-1])}</parameters>",
     ]
 
 
@@ -264,17 +266,19 @@ def _absent_first(tables: CPTs) -> set[int]:
 def write_xdsl(model: CPTs | Diagram) -> str:
     "The text of an XDSL file that holds `model`, parents before children as GeNIe requires."
     turned = _absent_first(model if isinstance(model, CPTs) else model.tables)
-    nodes, graph, tables = declarations(_turned(model, turned) if turned else model, digits=False)
+    nodes, graph, tables = declarations(
+        _reverse_states(model, turned) if turned else model, digits=False
+    )
     lines = [DECLARATION, '<smile version="1.0" id="bayesnb">', "  <nodes>"]
     for i in graph.order:
         node, parents = nodes[i], [nodes[p] for p in graph.parent_ids[i]]
         tag, states, body = node.kind, node.states, []
         if tag == "utility":
-            states, body = (), [f"      <utilities>{spaced(tables[i])}</utilities>"]
+            states, body = (), [f"      <utilities>{number_text(tables[i])}</utilities>"]
         elif tag == "chance":
             noisy = _noisy_lines(tables[i], [len(parent.states) for parent in parents])
             tag = "noisymax" if noisy else "cpt"
-            body = noisy or [f"      <probabilities>{spaced(tables[i])}</probabilities>"]
+            body = noisy or [f"      <probabilities>{number_text(tables[i])}</probabilities>"]
         lines.append(f'    <{tag} id="{node.name}">')
         lines += [f'      <state id="{state}" />' for state in states]
         lines += (

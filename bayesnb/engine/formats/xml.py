@@ -8,15 +8,15 @@ __all__ = ['read_xmlbif', 'read_xml', 'write_xmlbif']
 # %% ../../../nbs/engine/formats/xml.ipynb #70ca0749
 from xml.etree.ElementTree import Element
 
-from .common import DeclaredNode, refuse_unreadable, uniform
+from .common import DeclaredNode, refuse_unreadable, uniform_potential
 from .diagrams import assemble_diagram, declarations
-from .file_text import spaced
+from .file_text import number_text
 from .xdsl import read_xdsl
 from bayesnb.engine.formats.xml_text import (
     DECLARATION,
     line_of,
     listed_table,
-    only,
+    only_child,
     read_parsed,
     texts_of,
 )
@@ -27,9 +27,9 @@ from ..nodes.time_slices import TimeSlices
 # %% ../../../nbs/engine/formats/xml.ipynb #40dc4173
 def read_xmlbif(root: Element) -> CPTs | Diagram:
     "The network in a parsed XMLBIF file."
-    network, nodes, potentials, others = only(root, "network"), [], [], {}
+    network, nodes, potentials, others = only_child(root, "network"), [], [], {}
     for each in network.findall("variable"):
-        name = (only(each, "name").text or "").strip()
+        name = (only_child(each, "name").text or "").strip()
         kind = next(
             (value.lower() for key, value in each.items() if key.lower() == "type"), "nature"
         )
@@ -41,11 +41,13 @@ def read_xmlbif(root: Element) -> CPTs | Diagram:
     decisions = {node.name for node in nodes if node.kind == "decision"}
     for each in network:
         if each.tag in ("definition", "probability"):
-            child, parents = (only(each, "for").text or "").strip(), texts_of(each, "given")
+            child, parents = (only_child(each, "for").text or "").strip(), texts_of(each, "given")
             if child in decisions:
-                potentials.append(uniform(child, parents, line_of(each)))
+                potentials.append(uniform_potential(child, parents, line_of(each)))
             elif each.find("table") is not None:
-                potentials.append(listed_table(child, parents, line_of(each), only(each, "table")))
+                potentials.append(
+                    listed_table(child, parents, line_of(each), only_child(each, "table"))
+                )
         elif each.tag not in ("name", "property", "variable"):
             others[f"<{each.tag}>"] = line_of(each)
     refuse_unreadable(others)
@@ -72,6 +74,6 @@ def write_xmlbif(model: CPTs | Diagram) -> str:
     for node, ids, table in zip(nodes, graph.parent_ids, tables, strict=True):
         lines += ["    <DEFINITION>", f"      <FOR>{node.name}</FOR>"]
         lines += [f"      <GIVEN>{nodes[p].name}</GIVEN>" for p in ids]
-        lines += [f"      <TABLE>{spaced(table)}</TABLE>"] if node.kind != "decision" else []
+        lines += [f"      <TABLE>{number_text(table)}</TABLE>"] if node.kind != "decision" else []
         lines.append("    </DEFINITION>")
     return "\n".join([*lines, "  </NETWORK>", "</BIF>\n"])

@@ -15,7 +15,11 @@ import numpy as np
 from ..base.errors import check_limit
 from ..base.parallel import blocks, parallel_map, progress
 from ..data.dataset import GAP
-from .elimination import MAX_CLIQUE_CELLS, MAX_CONDITIONED_CELLS, Order
+from bayesnb.engine.junction.elimination import (
+    MAX_CLIQUE_CELLS,
+    MAX_CONDITIONED_CELLS,
+    EliminationOrder,
+)
 from .factors import MAXIMISED
 from bayesnb.engine.junction.schedule import (
     TOO_WIDE,
@@ -76,7 +80,7 @@ def run_in_slices(job: Job) -> Job:
     def one(states: tuple[int, ...]) -> Job:
         codes = plan.codes.copy()
         codes[cut, 0] = states
-        part = plan._replace(codes=codes, order=Order(plan.order.variables, room))
+        part = plan._replace(codes=codes, order=EliminationOrder(plan.order.variables, room))
         done = run_job(replace(job, plan=part, scopes_only=False))
         done.trace = ()
         return done

@@ -17,7 +17,7 @@ from ..base.errors import InputError, check_limit, listing
 from ..data.dataset import GAP
 from ..data.variables import MAX_TABLE_CELLS, Label, Variables
 from ..graph.dag import Graph, reachable
-from .tree import Likelihood
+from .tree import SoftEvidence
 from ..nodes.categorical import CPTs
 
 # %% ../../../nbs/engine/junction/evidence.ipynb #eaf3a3ee
@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
     "What is known about one case: the `codes` of its states or GAP, and any soft evidence."
 
     codes: np.ndarray
-    likelihoods: tuple[Likelihood, ...] = ()
+    likelihoods: tuple[SoftEvidence, ...] = ()
 
     @property
     def nodes(self) -> list[int]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Scope', 'Scopes', 'step', 'at', 'TABLE', 'LIKELIHOOD', 'QUESTION', 'MESSAGE', 'OPTIONAL', 'KEPT', 'MAXIMISED',
-           'FACTOR', 'record', 'Factors', 'factors_of', 'add_scopes', 'flat_tables', 'Factor', 'spread']
+           'FACTOR', 'record', 'Factors', 'factors_of', 'add_scopes', 'flat_tables', 'Factor', 'broadcast_factor']
 
 # %% ../../../nbs/engine/junction/factors.ipynb #8e95f5be
 import math
@@ -72,7 +72,7 @@ def factors_of(graph: Graph, sizes: np.ndarray) -> Factors:
     "The tables of `graph`, whose variables have `sizes` states."
     families = [(*parents, i) for i, parents in enumerate(graph.parent_ids)]
     records, members, edges = _records(TABLE, families, sizes, 0)
-    rows = np.array(records, np.int64).reshape(-1, len(FACTOR))
+    rows = np.array(records, np.int64).reshape(-1, 5)
     rows[:, 1] = np.arange(len(rows))
     children_first = rows.take(graph.order[::-1], axis=0).view(FACTOR).ravel()
     return Factors(graph, sizes, children_first, np.array(members, np.int64), edges, [0])
@@ -108,7 +108,7 @@ class Factor(NamedTuple):
     values: np.ndarray
 
 
-def spread(factor: Factor, scope: Scope) -> np.ndarray:
+def broadcast_factor(factor: Factor, scope: Scope) -> np.ndarray:
     "A view of `factor` with the axes of the wider `scope`. Those that it lacks have length 1."
     axes = [factor.scope.index(v) for v in scope if v in factor.scope]
     new = tuple(slice(None) if v in factor.scope else None for v in scope)

@@ -16,12 +16,12 @@ import numpy as np
 
 from ..data.dataset import GAP
 from ..graph.dag import reachable
-from .factors import Factor, Scope, spread
-from .tree import Likelihood
+from .factors import Factor, Scope, broadcast_factor
+from .tree import SoftEvidence
 from ..nodes.categorical import CPTs
 
 # %% ../../../nbs/engine/junction/mini_buckets.ipynb #22867bc1
-def _observed(scope: Scope, logs: np.ndarray, sizes: np.ndarray, codes: np.ndarray) -> Factor:
+def _hold_observed(scope: Scope, logs: np.ndarray, sizes: np.ndarray, codes: np.ndarray) -> Factor:
     "The factor `logs` over `scope`, with its observed variables held at their states."
     cut = tuple(slice(None) if codes[v] == GAP else codes[v] for v in scope)
     free = tuple(v for v in scope if codes[v] == GAP)
@@ -31,7 +31,9 @@ def _observed(scope: Scope, logs: np.ndarray, sizes: np.ndarray, codes: np.ndarr
 def _log_table(tables: CPTs, i: int, codes: np.ndarray) -> Factor:
     family = (*tables.graph.parent_ids[i], i)
     with np.errstate(divide="ignore"):
-        return _observed(family, np.log(tables.probabilities[i]), tables.variables.sizes, codes)
+        return _hold_observed(
+            family, np.log(tables.probabilities[i]), tables.variables.sizes, codes
+        )
 
 # %% ../../../nbs/engine/junction/mini_buckets.ipynb #4d021e7a
 @dataclass(eq=False)
@@ -105,7 +107,9 @@ def _collect(
         clique = (part.variable, *part.scope)
         logs = np.zeros(sizes[list(clique)])
         for item in part.items:
-            logs += spread(item if isinstance(item, Factor) else messages.pop(item), clique)
+            logs += broadcast_factor(
+                item if isinstance(item, Factor) else messages.pop(item), clique
+            )
         top = logs.max(axis=0)
         logs -= np.where(top > -np.inf, top, 0)
         total = np.log(np.maximum(np.einsum("v,v...->...", part.cavity, np.exp(logs)), 1e-300))
@@ -149,7 +153,7 @@ class MiniBucketProposal(NamedTuple):
 
 
 def proposal_for(
-    tables: CPTs, codes: np.ndarray, likelihoods: Sequence[Likelihood], wanted: Collection[int],
+    tables: CPTs, codes: np.ndarray, likelihoods: Sequence[SoftEvidence], wanted: Collection[int],
     room: int, children_first: bool,
 ) -> MiniBucketProposal:  # fmt: skip
     "A proposal for the evidence and the variables `wanted`, from cliques of `room` cells."
@@ -158,7 +162,7 @@ def proposal_for(
     seen = [*np.flatnonzero(codes != GAP).tolist(), *(v for own, _ in likelihoods for v in own)]
     informed = reachable(graph.parent_ids, seen)
     factors = [_log_table(tables, i, codes) for i in sorted(informed)]
-    factors += [_observed(scope, logs, sizes, codes) for scope, logs in likelihoods]
+    factors += [_hold_observed(scope, logs, sizes, codes) for scope, logs in likelihoods]
     rank = -np.argsort(graph.order) * children_first
     buckets = _buckets(factors, sizes.tolist(), room, rank.tolist())
     ratios, constant = _collect(buckets, sizes)
@@ -174,5 +178,5 @@ def proposal_for(
     barren = reachable(graph.parent_ids, wanted) - informed
     for table in (_log_table(tables, i, codes) for i in graph.order if i in barren):
         scope = table.scope[::-1]
-        steps.append([Factor(scope, np.ascontiguousarray(spread(table, scope)))])
+        steps.append([Factor(scope, np.ascontiguousarray(broadcast_factor(table, scope)))])
     return MiniBucketProposal(codes, steps, constant)

@@ -18,7 +18,7 @@ from ..base.parallel import parallel_map, progress
 from ..base.random import stream_key
 from .factors import Scope
 from .mini_buckets import MiniBucketProposal, proposal_for
-from .tree import Likelihood
+from .tree import SoftEvidence
 from ..nodes.categorical import CPTs
 
 MAX_PARTICLE_DRAWS = 2**30
@@ -42,7 +42,7 @@ def _cell(states: np.ndarray, scope: Scope, shape: Sequence[int]) -> np.ndarray:
     return cell
 
 
-def _resampled(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+def _resample(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
     "`n` positions, each as often as its weight says to within one (systematic resampling)."
     edges = weights.cumsum()
     return edges.searchsorted((np.arange(n) + 1 - rng.random()) / n * edges[-1])
@@ -69,7 +69,7 @@ def run_particles(proposal: MiniBucketProposal, n: int, rng: np.random.Generator
         log_evidence += highest + math.log(weights.sum())
         weights /= weights.sum()
         if (variance := n * (weights**2).sum() - 1) > 1:
-            kept = _resampled(weights, n, rng)
+            kept = _resample(weights, n, rng)
             states, edges = states.take(kept, axis=1), edges.take(kept, axis=1)
             weights, spread = np.full(n, 1 / n), spread + variance
         states[step[0].scope[0]] = (edges[:-1] < (1 - rng.random(n)) * edges[-1]).sum(axis=0)
@@ -81,7 +81,7 @@ _PROPOSAL_CELLS = 2**24  # in all the cliques of a proposal
 
 
 def _best_proposal(
-    tables: CPTs, codes: np.ndarray, likelihoods: Sequence[Likelihood], wanted: set[int], key: int
+    tables: CPTs, codes: np.ndarray, likelihoods: Sequence[SoftEvidence], wanted: set[int], key: int
 ) -> MiniBucketProposal:
     tried: list[tuple[float, MiniBucketProposal]] = []
     for room in _ROOMS:
@@ -118,7 +118,7 @@ class _Pool:
         self.sums += w * shares, w**2 * shares, (w * shares) ** 2
         replaced = np.flatnonzero(rng.random(self.cases.shape[1]) < w / self.weight)
         if len(replaced):
-            chosen = rng.permutation(_resampled(run.weights, len(replaced), rng))
+            chosen = rng.permutation(_resample(run.weights, len(replaced), rng))
             self.cases[:, replaced] = run.states[:, chosen]
 
     @property
@@ -167,7 +167,7 @@ def _out_of_reach(error: float, reachable: float) -> LimitError:
 
 # %% ../../../nbs/engine/junction/particles.ipynb #254d907a
 def simulate(
-    tables: CPTs, codes: np.ndarray, likelihoods: Sequence[Likelihood],
+    tables: CPTs, codes: np.ndarray, likelihoods: Sequence[SoftEvidence],
     scopes: Sequence[Sequence[int]], error: float, seed: Any, cases: int = 0,
 ) -> SimulatedMarginals:  # fmt: skip
     """The posteriors of `scopes` to a standard `error`, or without any, log p(e) to twice that.

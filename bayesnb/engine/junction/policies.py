@@ -21,11 +21,11 @@ from ..graph.dag import Graph, reachable
 from .elimination import MAX_CLIQUE_CELLS, MAX_CONDITIONED_CELLS
 from .factors import Factors, Scope, add_scopes, factors_of
 from .schedule import EliminationPlan, Job, plan_for, run_job
-from .tree import Likelihood
+from .tree import SoftEvidence
 from ..nodes.diagram import Diagram, decision_order
 
 # %% ../../../nbs/engine/junction/policies.ipynb #7eca23f5
-def _connected(
+def _d_connected(
     parents: Sequence[Sequence[int]], children: Sequence[Sequence[int]], start: Set[int],
     known: Set[int], soft: Set[int],
 ) -> set[int]:  # fmt: skip
@@ -65,7 +65,7 @@ def _situations(
             j for j, each in enumerate(diagram.utilities) if below.intersection(each.parents)
         ]
         start = {v for j in affected for v in diagram.utilities[j].parents}
-        needed = (_connected(parents, children, start, known, soft) & known) - observed - {d}
+        needed = (_d_connected(parents, children, start, known, soft) & known) - observed - {d}
         own = [v for v in diagram.decisions[d] if v in needed]
         parents[d] = (*sorted(needed.difference(own)), *own)
         for v in needed:
@@ -100,7 +100,7 @@ _TOO_LARGE = "The diagram is too large to solve. Let the decisions know less, or
 
 
 def stages_of(
-    diagram: Diagram, codes: np.ndarray, likelihoods: Sequence[Likelihood] = ()
+    diagram: Diagram, codes: np.ndarray, likelihoods: Sequence[SoftEvidence] = ()
 ) -> Stages:
     "The stages of `diagram` under the evidence. One that is too large to solve is refused."
     variables, parents = diagram.tables.variables, list(diagram.tables.graph.parent_ids)

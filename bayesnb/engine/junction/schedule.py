@@ -17,7 +17,7 @@ from ..base.errors import check_limit
 from ..base.parallel import blocks, parallel_map, progress
 from ..data.dataset import GAP
 from ..graph.dag import reachable
-from .elimination import MAX_CLIQUE_CELLS, Order, best_order
+from .elimination import MAX_CLIQUE_CELLS, EliminationOrder, best_order
 from .factors import KEPT, MAXIMISED, QUESTION, Factors, Scope, add_scopes
 from bayesnb.engine.junction.message_passing import (
     ITEM,
@@ -36,7 +36,7 @@ class EliminationPlan(NamedTuple):
     factors: Factors
     codes: np.ndarray
     roles: np.ndarray
-    order: Order
+    order: EliminationOrder
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
@@ -71,7 +71,7 @@ def plan_for(
 _LARGE = 20_000  # cells for each variable
 
 
-def _ignorable(plan: EliminationPlan, values: np.ndarray) -> list[int]:
+def _ignorable_nodes(plan: EliminationPlan, values: np.ndarray) -> list[int]:
     "The observed nodes whose tables neither bear on a question nor can make the case impossible."
     factors, codes, n = plan.factors, plan.codes[:, 0].tolist(), len(plan.roles)
     free, observed = set(plan.order.variables.tolist()), [i for i in range(n) if codes[i] != GAP]
@@ -95,7 +95,7 @@ def drop_irrelevant(plan: EliminationPlan, values: np.ndarray) -> EliminationPla
     "The `plan` of one case, without the tables that its questions can ignore under `values`."
     if plan.order.cells * len(values) <= min(_LARGE * len(plan.roles), MAX_CLIQUE_CELLS):
         return plan
-    factors = plan.factors.without(_ignorable(plan, values))
+    factors = plan.factors.without(_ignorable_nodes(plan, values))
     order = best_order(factors, plan.roles, plan.codes, len(values))
     return min(
         plan, EliminationPlan(factors, plan.codes, plan.roles, order), key=lambda p: p.order.cells
@@ -189,7 +189,7 @@ TOO_WIDE = (
 )
 
 
-def _alike(job: Job, plan: EliminationPlan, values: np.ndarray, rows: np.ndarray) -> None:
+def _run_one_case(job: Job, plan: EliminationPlan, values: np.ndarray, rows: np.ndarray) -> None:
     "Propagate `rows`, which have the tables `values` and share the one case of `plan`."
     plan = drop_irrelevant(plan, values) if job.scopes_only else plan
     if plan.order.cells <= MAX_CLIQUE_CELLS:
@@ -205,7 +205,7 @@ def run_job(job: Job) -> Job:
     "Do `job`, and return it."
     plan, rows = job.plan, np.arange(len(job.log_probability))
     if plan.codes.shape[1] == 1 and len(rows):
-        _alike(job, plan, job.values, rows)
+        _run_one_case(job, plan, job.values, rows)
         return job
     for room in _ROOMS:
         if len(rows):
@@ -215,12 +215,12 @@ def run_job(job: Job) -> Job:
         own = EliminationPlan(
             plan.factors, codes, plan.roles, best_order(plan.factors, plan.roles, codes)
         )
-        _alike(job, own, job.values[job.draw.take(row, mode="clip")], row)
+        _run_one_case(job, own, job.values[job.draw.take(row, mode="clip")], row)
     return job
 
 # %% ../../../nbs/engine/junction/schedule.ipynb #6f977752
 @lru_cache(maxsize=128)
-def _standing_order(network: Factors) -> Order:
+def _standing_order(network: Factors) -> EliminationOrder:
     nothing = np.full((len(network.sizes), 1), GAP)
     return plan_for(network, nothing, barren=True, uses=0).order
 

@@ -20,7 +20,7 @@ MAX_CHOOSING_ROWS = 50_000
 DONORS, PASSES = 5, 3
 
 # %% ../../../nbs/engine/missing/hot_deck.ipynb #b899ef65
-def _thinned(share: float, part: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
+def _thin(share: float, part: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
     if share < 1:  # golden-ratio steps are even, and fall in with no period in the rows
         part = part.take(np.arange(len(part)) * 0.6180339887498949 % 1 < share)
     return [(as_cases(part), case_weights(part))]
@@ -30,7 +30,7 @@ def some_cases(source: Source) -> tuple[np.ndarray, np.ndarray, bool]:
     "Some cases of `source` as a matrix, their weights, and whether they are all of it."
     rows = source.reduce(len, int.__add__) if source.total > MAX_CHOOSING_ROWS else 1
     cases, weights = zip(
-        *source.reduce(partial(_thinned, MAX_CHOOSING_ROWS / rows), list.__add__), strict=True
+        *source.reduce(partial(_thin, MAX_CHOOSING_ROWS / rows), list.__add__), strict=True
     )
     return np.hstack(cases), np.concatenate(weights), rows <= MAX_CHOOSING_ROWS
 

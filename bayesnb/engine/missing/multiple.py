@@ -29,7 +29,7 @@ from ..simulation.posterior import NodePosterior
 
 # %% ../../../nbs/engine/missing/multiple.ipynb #def1384a
 @dataclass(frozen=True, eq=False)
-class _Uneven(LinearNormal):
+class _Heteroscedastic(LinearNormal):
     "A linear node whose sd is multiplied by the `spreads` of the states of its last parent."
 
     spreads: tuple[float, ...] = ()
@@ -47,7 +47,7 @@ class _Uneven(LinearNormal):
         return super().summarise(x, weights / self._spread(x) ** 2)
 
 
-def _uneven(node: LinearNormal, x: np.ndarray, weights: np.ndarray) -> Node:
+def _with_spreads(node: LinearNormal, x: np.ndarray, weights: np.ndarray) -> Node:
     states, size = x[-2].astype(np.intp), len(node.margins[-2].shares)
     squares = (x[-1] - node._normal(x, None)[0]) ** 2
     counts, usual = (
@@ -57,7 +57,7 @@ def _uneven(node: LinearNormal, x: np.ndarray, weights: np.ndarray) -> Node:
     variances = (np.bincount(states, weights * squares, size) + 5 * usual) / (counts + 5)
     spreads = np.sqrt(variances * np.average(1 / variances, weights=counts))
     own = node.family, node.margins, node.statistics, node.terms
-    return _Uneven(*own, spreads=tuple(spreads)).fitted(x, weights)
+    return _Heteroscedastic(*own, spreads=tuple(spreads)).fitted(x, weights)
 
 
 def _further_terms(node: Node, t: int) -> Iterator[tuple[Monomial, float]]:
@@ -71,7 +71,7 @@ def _further_terms(node: Node, t: int) -> Iterator[tuple[Monomial, float]]:
                 yield from ((((v, f), (t, a)), MODIFIER_SCALE) for f in features for a in arms)
 
 
-def _enriched(node: Node, sample: Sample, t: int) -> Node:
+def _with_further_terms(node: Node, sample: Sample, t: int) -> Node:
     "`node` with the further terms, fitted to `sample`."
     if not isinstance(node, LinearNormal | LogLinear):
         return node
@@ -84,7 +84,7 @@ def _enriched(node: Node, sample: Sample, t: int) -> Node:
     x, weights = np.array([sample.x[v] for v in node.family]), sample.weights[node.family[-1]]
     node = replace(node, terms=terms, statistics=np.zeros((size, size))).fitted(x, weights)
     by_arm = isinstance(node, LinearNormal) and t in node.family[:-1] and not node.margins[-2].cells
-    return _uneven(node, x, weights) if by_arm else node  # type: ignore[arg-type]
+    return _with_spreads(node, x, weights) if by_arm else node  # type: ignore[arg-type]
 
 # %% ../../../nbs/engine/missing/multiple.ipynb #dd2f75a0
 def _parents(gappy: np.ndarray) -> list[list[int]]:
@@ -106,7 +106,7 @@ def _chain(
     t, kinds = len(x) - 2, ["auto"] * (len(x) - 1) + ["auto" if variables.sizes[-1] else "linear"]
     chosen = (fitted_node(sample, variables, v, parents[v], kinds[v]) for v in range(len(x)))
     nodes = [unshrunk_node(choice.node) for choice in chosen]
-    nodes[t:] = [_enriched(node, sample, t) for node in nodes[t:]]
+    nodes[t:] = [_with_further_terms(node, sample, t) for node in nodes[t:]]
     graph = Graph.from_parents(variables.names, parents)
     model = NodePosterior(variables, graph, tuple(nodes), 0.0, np.zeros(len(x))).model
     held = HeldRows(model, x, weights, np.array(list(sample.x.values())), True, sweeps=2)

@@ -65,7 +65,7 @@ def _box_sizes(texts: Sequence[str], families: list[str]) -> np.ndarray:
     return np.column_stack([np.maximum(widths, 14) + 16, [11 + 13 * len(each) for each in lines]])
 
 
-def _pointed(left: float, top: float, width: float, height: float, _: float) -> Path:
+def _hexagon(left: float, top: float, width: float, height: float, _: float) -> Path:
     across = left + np.array([0, 9, width - 9, width, width - 9, 9, 0])
     return Path(
         np.column_stack([across, top + height * np.array([1, 0, 0, 1, 2, 2, 1]) / 2]), closed=True
@@ -74,7 +74,7 @@ def _pointed(left: float, top: float, width: float, height: float, _: float) -> 
 
 def _draw_boxes(ax: Axes, boxes: np.ndarray, shapes: list[int], shaded: list[bool]) -> None:
     "Boxes by their left, top, width and height. The `shapes` are 0 round, 1 square, 2 pointed."
-    styles: Any = BoxStyle.Round(pad=0, rounding_size=9), BoxStyle.Square(pad=0), _pointed
+    styles: Any = BoxStyle.Round(pad=0, rounding_size=9), BoxStyle.Square(pad=0), _hexagon
     paths = [styles[kind](*box, 1) for box, kind in zip(boxes.tolist(), shapes, strict=True)]
     edges = [COLOURS[kind] for kind in shapes]
     fills = ["0.78" if grey else (edge, 0.13) for edge, grey in zip(edges, shaded, strict=True)]

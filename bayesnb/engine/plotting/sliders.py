@@ -105,9 +105,11 @@ def static_sliders(controls: Controls) -> str:
     follow = html.escape(" ".join(_FOLLOW.split()))
     return f'<div class="bayesnb-slider" oninput="{follow}">{"".join(parts)}</div>'
 
-# %% ../../../nbs/engine/plotting/sliders.ipynb #6e825a90
+# %% ../../../nbs/engine/plotting/sliders.ipynb #89f58a7e
 def slider(
-    draw: Callable[..., Figure], start: Mapping[str, Any] | None = None, **values: Iterable[Any]
+    draw: Callable[..., Figure],
+    start: Mapping[str, object] | None = None,
+    **values: Iterable[object],
 ) -> None:
     """Show the figure that `draw(**arguments)` returns, with a slider for each keyword.
 

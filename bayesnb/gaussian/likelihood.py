@@ -13,8 +13,8 @@ import numpy as np
 from ..engine.data.dataset import Source
 from ..engine.statistics.moments import Moments, Seen
 from ..engine.structure.grouped import GroupedScore, Key, MixedScore, whole_moments
+from ..engine.structure.likelihood import TableLikelihood
 from ..engine.structure.score import FamilyScore
-from ..networks.rivals import TableLikelihood
 
 # %% ../../nbs/5_gaussian/12_likelihood.ipynb #5235e5fb
 class NormalLikelihood:

@@ -17,17 +17,15 @@ from ..engine.graph.dag import Graph
 from ..engine.missing.completed_data import Imputer
 from ..engine.structure.score import FamilyScore
 
-# %% ../../nbs/4_networks/28_experiments.ipynb #c83e51f6
+# %% ../../nbs/4_networks/28_experiments.ipynb #41cd4fb5
 class ExperimentScore:
     "Scores each family by `make_score` of the rows in which its child was left alone."
 
     def __init__(
         self, experiments: Experiments, make_score: Callable[[Source], FamilyScore]
     ) -> None:
-        self.group, self.scores = (
-            experiments.group,
-            [make_score(rows) for _, rows in experiments.groups()],
-        )
+        self.group = experiments.group  # variables that are set in the same rows share a group
+        self.scores = [make_score(rows) for _, rows in experiments.groups()]
         self.variables = self.scores[0].variables
 
     @property

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['labelled_source', 'spliced', 'bic', 'pc_graph']
 
-# %% ../../../nbs/api/networks/experiments.ipynb #faa1e75d
+# %% ../../../nbs/api/networks/experiments.ipynb #443f0fbe
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .dag import DAG
-from ...engine.base.errors import InputError, check_options, listing
+from ...engine.base.errors import InputError, listing
 from ...engine.data.dataset import Source
 from ...engine.data.experiments import with_conditions
 from ...engine.data.partitions import Frames, converted
@@ -23,8 +23,9 @@ from ...engine.io.options import as_list
 from ...engine.io.sources import as_source
 from ...engine.nodes.dirichlet import DirichletTables, complete_tally
 from ...engine.structure.constraints import Constraints
+from ...engine.structure.likelihood import TableLikelihood
 from ...engine.structure.score import FamilyScore
-from ...networks.rivals import BIC, Independence, TableLikelihood, pc
+from ...networks.rivals import BIC, Independence, pc
 
 # %% ../../../nbs/api/networks/experiments.ipynb #8bb63502
 def labelled_source(
@@ -87,7 +88,7 @@ def _tables(own: Sequence[DirichletTables], gaps: bool) -> dict[str, Any]:
         }
     return parts
 
-# %% ../../../nbs/api/networks/experiments.ipynb #6b5ed21a
+# %% ../../../nbs/api/networks/experiments.ipynb #d58250bb
 def _likelihood(source: Source) -> FamilyScore:
     if not source.variables.continuous:
         return TableLikelihood(source)
@@ -101,13 +102,12 @@ def bic(source: Source) -> FamilyScore:
     return BIC(_likelihood(source), source.total)
 
 
-def pc_graph(source: Source, rules: Constraints, alpha: float = 0.05, **unknown: Any) -> DAG:
+def pc_graph(source: Source, rules: Constraints, alpha: float = 0.05) -> DAG:
     "The graph that the PC algorithm finds."
-    check_options(unknown, ["alpha"])
     if gappy := [source.variables.names[v] for v in np.flatnonzero(source.gaps)]:
         raise InputError(
-            f'method="pc" needs complete rows, and there are gaps in {listing(gappy)}. Use the '
-            "default method, or drop the incomplete rows."
+            f'method="pc" needs complete rows, and values are missing in {listing(gappy)}. Use '
+            "the default method, or drop the incomplete rows."
         )
     if rules.max_parents < len(source.variables) - 1:
         raise InputError('method="pc" cannot keep to max_parents. Lower alpha for fewer arcs.')

@@ -39,7 +39,14 @@ from bayesnb.engine.clg.sampling import (
     completed_statistics,
     with_gaps,
 )
-from ...engine.data.dataset import GAP, Dataset, Source, as_cases, case_configuration, mapped
+from bayesnb.engine.data.dataset import (
+    GAP,
+    Dataset,
+    Source,
+    as_cases,
+    case_configuration,
+    mapped,
+)
 from ...engine.graph.dag import Graph
 from ...engine.missing.bounds import tallies
 from ...engine.missing.completed_data import Imputer

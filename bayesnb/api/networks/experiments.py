@@ -17,7 +17,7 @@ from .dag import DAG
 from ...engine.base.errors import InputError, listing
 from ...engine.data.dataset import Source
 from ...engine.data.experiments import with_conditions
-from ...engine.data.partitions import Frames, converted
+from ...engine.data.partitions import Frames, map_frames
 from ...engine.data.variables import Label, find_columns
 from ...engine.io.options import as_list
 from ...engine.io.sources import as_source
@@ -40,7 +40,7 @@ def labelled_source(
         raise InputError(
             f"{name!r} holds the interventions, so it cannot be used as anything else."
         )
-    table = converted(table, partial(with_conditions, name))  # type: ignore[arg-type]
+    table = map_frames(table, partial(with_conditions, name))  # type: ignore[arg-type]
     options = {**reading, "discrete": [*as_list(reading.get("discrete")), name]}
     source = as_source(table, columns=columns and [*columns, name], keep=[*keep, name], **options)
     last = [*(each for each in source.variables.names if each != name), name]

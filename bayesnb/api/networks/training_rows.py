@@ -19,7 +19,7 @@ from ...engine.data.experiments import Experiments
 from ...engine.data.variables import Label, Labels, Variables
 from ...engine.io.conventions import StoredOptions
 from ...engine.io.options import Data
-from ...engine.io.sources import as_source, observed, opened_table
+from ...engine.io.sources import as_source, columns_with_values, opened_table
 
 # %% ../../../nbs/api/networks/training_rows.ipynb #69ffbc5b
 def _prior_variables(prior: Network | None, columns: Sequence[Label] | None) -> Variables | None:
@@ -73,7 +73,7 @@ def training_rows(data: Data, options: Options) -> tuple[Source, Experiments | N
         _notice_uncovered(present, [*known.names, options.weights])
     if latent and nodes:
         if in_table := [name for name in latent if name in present]:
-            check_unobserved(observed(table, in_table))
+            check_unobserved(columns_with_values(table, in_table))
         source = with_latent(source, latent, nodes)
     if options.interventions is None:
         return source, None

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MARKS', 'NUMBER', 'is_text', 'contiguous', 'text_bytes', 'parse_numbers', 'read_numbers', 'PlainNumbers',
-           'plain_numbers', 'unit_of', 'without_unit', 'measured', 'check_units']
+           'plain_numbers', 'unit_of', 'without_unit', 'measurement_mark', 'check_units']
 
-# %% ../../../nbs/engine/data/numbers.ipynb #cdee7484
+# %% ../../../nbs/engine/data/numbers.ipynb #2aa13ce7
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -20,12 +20,13 @@ from ..base.errors import InputError
 from .variables import FEW, Label
 
 MARKS = (".", ",")
+_TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view())}
 
-# %% ../../../nbs/engine/data/numbers.ipynb #f24775e5
+# %% ../../../nbs/engine/data/numbers.ipynb #f9b252e3
 def is_text(kind: pa.DataType) -> bool:
     "Whether cells of this Arrow type hold text."
     kind = kind.value_type if isinstance(kind, pa.DictionaryType) else kind
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or kind == pa.string_view()
+    return kind.id in _TEXT_TYPES
 
 
 def contiguous(column: pa.ChunkedArray) -> pa.Array:
@@ -131,7 +132,7 @@ def without_unit(texts: pa.Array, unit: str) -> pa.Array:
     return pc.replace_substring_regex(texts, r"^\((.*)\)$", r"-\1")
 
 # %% ../../../nbs/engine/data/numbers.ipynb #8b3bedb3
-def measured(labels: Sequence[str], cases: int) -> str | None:
+def measurement_mark(labels: Sequence[str], cases: int) -> str | None:
     "The decimal mark with which `labels`, from `cases` cells, are mostly measurements, if any."
     if len(labels) <= FEW and 2 * len(labels) <= cases:
         return None

@@ -18,7 +18,7 @@ import numpy as np
 from ..base.errors import InputError, check_limit, notice
 from .dates import DATE
 from .encoding import Factorized, FactorizedRows, drop_unused, name_row
-from .numbers import check_units, measured, read_numbers
+from .numbers import check_units, measurement_mark, read_numbers
 from .partitions import Parts, in_order, joint_order
 from .selection import ColumnSelection
 from .variables import FEW, MAX_STATES, Label, Labels, Variables
@@ -196,7 +196,7 @@ def _first_word(name: Label, mark: str, part: FactorizedRows) -> str | None:
 def _check_text(parts: Parts, name: Label, column: ColumnSummary) -> None:
     labels = [str(label).strip() for label in column.labels or ()]
     remedy = f"pass discrete=[{name!r}] if the column holds labels"
-    if mark := measured(labels, column.observed):
+    if mark := measurement_mark(labels, column.observed):
         if word := parts.reduce(partial(_first_word, name, mark), lambda a, b: a or b):
             raise InputError(
                 f"Column {name!r} holds numbers, but {word}. Correct the cell or empty it, "

@@ -68,7 +68,7 @@ def check_spelling(absent: Sequence[Label], unused: Sequence[Label], quiet: bool
         )
 
 # %% ../../../nbs/engine/data/selection.ipynb #7fe236e8
-def _found(present: Sequence[Label], names: Sequence[Label]) -> list[Label]:
+def _own_names(present: Sequence[Label], names: Sequence[Label]) -> list[Label]:
     "`names` as the `present` columns spell them."
     return [present[j] for j in find_columns(present, names)] if names else []
 
@@ -80,7 +80,7 @@ def _select(
     if not there:
         wanted = f"none of the columns {listing(names)}" if names else "no columns to learn from"
         raise InputError(f"The data has {wanted}. It has {listing(present) or 'none'}.")
-    columns = dict.fromkeys(names) | dict(zip(there, _found(present, there), strict=True))
+    columns = dict.fromkeys(names) | dict(zip(there, _own_names(present, there), strict=True))
     if weights is not None and weights in columns.values():
         raise InputError(f"{weights!r} cannot be both the weights and a variable.")
     return ColumnSelection(columns, weights=weights)
@@ -89,17 +89,17 @@ def _select(
 def _weights_column(present: Sequence[Label], weights: Label | None) -> Label | None:
     if not isinstance(weights, Label):
         raise InputError("weights is the name of the column that holds each row's number of cases.")
-    return None if weights is None else _found(present, [weights])[0]
+    return None if weights is None else _own_names(present, [weights])[0]
 
 
 def stated_kinds(
     present: Sequence[Label], discrete: Sequence[Label], continuous: Sequence[Label]
 ) -> dict[Label, bool]:
     "Whether each of the columns that the user has named is discrete."
-    stated = dict.fromkeys(_found(present, discrete), True)
-    if both := [name for name in _found(present, continuous) if name in stated]:
+    stated = dict.fromkeys(_own_names(present, discrete), True)
+    if both := [name for name in _own_names(present, continuous) if name in stated]:
         raise InputError(f"{listing(both)} is in both discrete= and continuous=. Choose one.")
-    return stated | dict.fromkeys(_found(present, continuous), False)
+    return stated | dict.fromkeys(_own_names(present, continuous), False)
 
 # %% ../../../nbs/engine/data/selection.ipynb #21d86038
 def select_new(

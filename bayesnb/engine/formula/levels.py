@@ -19,7 +19,7 @@ import pandas as pd
 
 from ..base.errors import InputError, check_limit, listing
 from ..base.parallel import parallel_map
-from ..data.numbers import measured, read_numbers
+from ..data.numbers import measurement_mark, read_numbers
 from ..data.partitions import Frames, Parts, joint_order
 from ..data.variables import FEW, Label
 from bayesnb.engine.formula.factor_values import (
@@ -210,7 +210,7 @@ def _labels(factor: Expression, value: Any, index: pd.Index) -> frozenset[Label]
 def _check_stray_words(text: str, codes: np.ndarray, labels: list[Label], index: pd.Index) -> None:
     if len(labels) <= FEW:
         return
-    mark = measured([str(label).strip() for label in labels], len(codes))
+    mark = measurement_mark([str(label).strip() for label in labels], len(codes))
     numbers = read_numbers(list(map(str, labels)), mark or ".")
     words = np.flatnonzero(np.isnan(numbers))
     if len(words) <= len(labels) / 10 or mark and (np.floor(numbers) < numbers).any():

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, listing
-from ..data.partitions import Frames, converted, in_order, joint_order
+from ..data.partitions import Frames, in_order, joint_order, map_frames
 from ..data.variables import label_key
 from .group_terms import split_formula
 from .parsing import computed_with
@@ -145,7 +145,7 @@ def _in_types(types: Collection[ColumnType], frame: pd.DataFrame) -> pd.DataFram
 def retyped(frames: Frames, types: Iterable[ColumnType]) -> Frames:
     "`frames`, with their columns in these `types`."
     chosen = {each.column: each for each in sorted(types, key=lambda t: (len(t.labels), str(t)))}
-    return converted(frames, partial(_in_types, list(chosen.values()))) if chosen else frames
+    return map_frames(frames, partial(_in_types, list(chosen.values()))) if chosen else frames
 
 # %% ../../../nbs/engine/formula/retyping.ipynb #3d5bd142
 def first_options(formula: str, data: Any, options: dict[str, Any], *extras: Any) -> dict[str, Any]:

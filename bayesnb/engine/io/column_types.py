@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Locator', 'TextColumn', 'text_column', 'TextColumnSummary', 'survey', 'Reading', 'Context', 'decide', 'convert']
 
-# %% ../../../nbs/engine/io/column_types.ipynb #8d0c4572
+# %% ../../../nbs/engine/io/column_types.ipynb #bb45738e
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -27,7 +27,7 @@ from bayesnb.engine.data.numbers import (
     NUMBER,
     PlainNumbers,
     check_units,
-    measured,
+    measurement_mark,
     parse_numbers,
     plain_numbers,
     read_numbers,
@@ -38,9 +38,10 @@ from bayesnb.engine.data.numbers import (
 from ..data.variables import FEW, MAX_STATES, Label, Labels
 from .options import MISSING_MARKS, ReadOptions, Sheet, tidy
 
+_WHOLE = re.compile(r"[-+]*\d+")
 Locator = Callable[[str, str], str]  # from a column and a text to the place where it first is
 
-# %% ../../../nbs/engine/io/column_types.ipynb #635663ec
+# %% ../../../nbs/engine/io/column_types.ipynb #0798dd5c
 class TextColumn(NamedTuple):
     "A text column of some rows: its tidy `texts`, null if missing, and each row's place in them."
 
@@ -49,6 +50,7 @@ class TextColumn(NamedTuple):
     positions: np.ndarray | None  # None if there is a text for each row
     gaps: frozenset[str]  # the marks that occur: '' for an empty cell
     numbers: PlainNumbers | None
+    cells: pa.Array | None = None  # the text of each row, if tidying changed none
 
     def by_row(self, values: pa.Array) -> pa.Array:
         "`values`, one for each text, as one for each row."
@@ -68,14 +70,15 @@ def _distinct(written: pa.Array) -> tuple[pa.Array, np.ndarray | None]:
         texts = pa.concat_arrays([texts, pa.nulls(1, pa.string())])
     return texts, codes.to_numpy().astype(code_type(len(texts)))
 
-# %% ../../../nbs/engine/io/column_types.ipynb #c541e416
-def text_column(written: pa.Array, marks: Sequence[str], labels: bool = False) -> TextColumn:
-    "The cells `written`, of which `marks` are missing. Known `labels` are not tried as numbers."
-    gaps = frozenset([""] if written.null_count else [])
+# %% ../../../nbs/engine/io/column_types.ipynb #ab00d647
+def text_column(cells: pa.Array, marks: Sequence[str], labels: bool = False) -> TextColumn:
+    "The `cells`, of which `marks` are missing. Known `labels` are not tried as numbers."
+    gaps = frozenset([""] if cells.null_count else [])
     wordy = marks is MISSING_MARKS or not re.search(r"\d", "".join(marks))
-    if not labels and wordy and (numbers := plain_numbers(written)):
-        return TextColumn(written, written, None, gaps, numbers)
-    written, positions = _distinct(written)
+    if not labels and wordy and (numbers := plain_numbers(cells)):
+        return TextColumn(cells, cells, None, gaps, numbers)
+    distinct, positions = _distinct(cells)
+    written = distinct
     if ord('"') in text_bytes(written):  # after a space, the reader took it for a letter
         written = pc.replace_substring_regex(written, r'^ +"(.*)"\s*$', r"\1")
     texts = written = tidy(written)
@@ -83,7 +86,9 @@ def text_column(written: pa.Array, marks: Sequence[str], labels: bool = False) -
     if absent.true_count:
         gaps = gaps.union(written.filter(absent).unique().to_pylist())
         texts = pc.filter(written, pc.if_else(absent, None, True), "emit_null")  # and no bytes
-    return TextColumn(texts, written, positions, gaps, None if labels else plain_numbers(texts))
+    numbers = None if labels else plain_numbers(texts)
+    same = not isinstance(cells, pa.DictionaryArray) and texts.equals(distinct)
+    return TextColumn(texts, written, positions, gaps, numbers, cells if same else None)
 
 # %% ../../../nbs/engine/io/column_types.ipynb #b65162cb
 class TextColumnSummary(NamedTuple):
@@ -132,7 +137,7 @@ def survey(cells: TextColumn) -> TextColumnSummary:
     labels.pop(None, None)
     return TextColumnSummary(labels, cells.gaps)
 
-# %% ../../../nbs/engine/io/column_types.ipynb #201f1d54
+# %% ../../../nbs/engine/io/column_types.ipynb #a1c35354
 class Reading(NamedTuple):
     "How to read a text column: as numbers with this decimal `mark`, `dates`, `truth`, or labels."
 
@@ -164,7 +169,7 @@ def _numerals(labels: list[str]) -> tuple[list[str], str | None]:
 
 
 def _are_whole(found: TextColumnSummary) -> bool:
-    return all(text.lstrip("+-").isdigit() for text in found.labels)
+    return all(map(_WHOLE.fullmatch, found.labels))
 
 
 def _are_codes(found: TextColumnSummary) -> bool:
@@ -222,7 +227,7 @@ def _stray(name: str, word: str, holding: str, where: Locator) -> InputError:
         "column holds labels."
     )
 
-# %% ../../../nbs/engine/io/column_types.ipynb #106c2a11
+# %% ../../../nbs/engine/io/column_types.ipynb #7f05efbf
 def _unit_beside(text: str) -> str | None:
     "The currency or per cent sign of an amount, '' for a bare number, and None for other `text`."
     unit = re.sub(r"[-+−()\d.,'’ ]", "", text)
@@ -234,7 +239,8 @@ def _unit_beside(text: str) -> str | None:
 
 def _check_one_unit(name: str, labels: list[str], where: Locator) -> None:
     "Refuse `labels` that are mostly amounts, in more than one unit."
-    if not any(map(_unit_beside, labels[:20] + labels[20 :: len(labels) // 20 + 1])):
+    some = labels[:20] + labels[20 :: len(labels) // 20 + 1]
+    if not re.search(r"\d", "".join(some)) or not any(map(_unit_beside, some)):
         return
     units = list(map(_unit_beside, labels))
     kinds = list(dict.fromkeys(filter(None, units)))
@@ -253,7 +259,7 @@ def _check_labels(name: str, found: TextColumnSummary, context: Context) -> None
     _check_one_unit(name, labels, context.where)
     if unit := unit_of([text for text in labels[:200] if re.search(r"\d", text)]):
         bare = without_unit(pa.array(labels), unit).to_pylist()
-    if mark := measured(bare, sum(found.labels.values())):
+    if mark := measurement_mark(bare, sum(found.labels.values())):
         for text, number in zip(labels, bare, strict=True):
             if not NUMBER[context.options.decimal or mark].match(number):
                 raise _stray(name, text, "numbers", context.where)
@@ -372,7 +378,7 @@ def decide(surveys: Mapping[str, TextColumnSummary], context: Context) -> dict[s
     return readings
 
 # %% ../../../nbs/engine/io/column_types.ipynb #00737a11
-def _parsed(cells: TextColumn, reading: Reading) -> pa.Array:
+def _parse(cells: TextColumn, reading: Reading) -> pa.Array:
     "The number or the date of each text, or null."
     if reading.dates:
         return pa.array(parse_dates(cells.texts.to_pylist(), reading.dates))
@@ -387,14 +393,14 @@ def _parsed(cells: TextColumn, reading: Reading) -> pa.Array:
             return parse_numbers(texts, mark, pa.int64())
     return parse_numbers(texts, mark)
 
-# %% ../../../nbs/engine/io/column_types.ipynb #71c6523c
+# %% ../../../nbs/engine/io/column_types.ipynb #806cbb4e
 def convert(
     name: str, cells: TextColumn, reading: Reading, context: Context
 ) -> pa.Array | Factorized:
     "The values of the `cells` of column `name`."
     respell, texts = reading.respell or {}, cells.texts
     if reading.mark or reading.dates:
-        if (values := _parsed(cells, reading)).null_count > texts.null_count:
+        if (values := _parse(cells, reading)).null_count > texts.null_count:
             word = texts.filter(values.is_null()).drop_null()[0].as_py()
             raise _stray(name, word, "numbers" if reading.mark else "dates", context.where)
         return cells.by_row(values)
@@ -409,4 +415,6 @@ def convert(
         return Factorized("text", list(code), recode(cells.positions, positions, len(code)))
     if respell:
         texts = pa.array([respell.get(text, text) for text in texts.to_pylist()], pa.string())
+    elif cells.cells is not None:
+        return cells.cells.cast(pa.large_string())
     return cells.by_row(texts.cast(pa.large_string()))

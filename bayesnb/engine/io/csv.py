@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SAMPLE_BYTES', 'BLOCK_CHARACTERS', 'BLOCK_ROWS', 'text_sheet']
 
-# %% ../../../nbs/engine/io/csv.ipynb #fe0be787
+# %% ../../../nbs/engine/io/csv.ipynb #0b6f1fbd
 import csv
 import io
 import re
@@ -35,7 +35,7 @@ BLOCK_ROWS = 500
 
 # %% ../../../nbs/engine/io/csv.ipynb #9e9957fd
 @contextmanager
-def _opened(name: str, opener: Opener, encoding: str) -> Iterator[IO[str]]:
+def _open_text(name: str, opener: Opener, encoding: str) -> Iterator[IO[str]]:
     "The text of a file, in which every kind of line end is a line feed."
     with readable(name), opener() as stream:
         try:
@@ -45,7 +45,7 @@ def _opened(name: str, opener: Opener, encoding: str) -> Iterator[IO[str]]:
                 f'{name} cannot be read: {error}. Name its encoding, for example encoding="cp1252".'
             ) from None
 
-# %% ../../../nbs/engine/io/csv.ipynb #f0772a5b
+# %% ../../../nbs/engine/io/csv.ipynb #be6c7992
 @dataclass(frozen=True)
 class _Format:
     "How the text file `name` is written, and the line on which its table ends."
@@ -60,28 +60,29 @@ def _quotation(sep: str) -> str:
     return rf'"(?<![^{re.escape(sep)}\n]")(?:[^"]++|"")*+("?)'
 
 
-def _quoted(text: str, sep: str) -> list[re.Match[str]]:
+def _long_quotations(text: str, sep: str) -> list[re.Match[str]]:
     "The quoted cells of `text` that hold a line end or stay open. Group 1 is the closing mark."
     cells = re.finditer(_quotation(sep), text)
     return [cell for cell in cells if "\n" in cell[0] or not cell[1]]
 
 
-def _closed(block: str, text: IO[str], sep: str) -> tuple[str, list[re.Match[str]]]:
-    "`block`, with as many more lines of `text` as close its last quotation, and its `_quoted`."
+def _close_block(block: str, text: IO[str], sep: str) -> tuple[str, list[re.Match[str]]]:
+    "`block`, with as many more lines of `text` as close its last quotation, and its long ones."
     if '"' not in block:
         return block, []
     cell = '("([^"\n]|"")*"([^"{0}\n][^{0}\n]*)?|[^"{0}\n][^{0}\n]*)?'.format(rf"\x{ord(sep):02x}")
     simple = rf"^({cell}[\x{ord(sep):02x}\n])*{cell}$"
     if pc.match_substring_regex(pa.array([block], pa.binary()), simple).true_count:
         return block, []
-    lines, cells = [block], _quoted(block, sep)
+    lines, cells = [block], _long_quotations(block, sep)
     while cells and not cells[-1][1] and (line := text.readline()):
         lines.append(line)
-        cells = _quoted('"' + line, sep)
-    return (block, cells) if len(lines) == 1 else (block := "".join(lines), _quoted(block, sep))
+        cells = _long_quotations('"' + line, sep)
+    block = "".join(lines)
+    return block, cells if len(lines) == 1 else _long_quotations(block, sep)
 
 # %% ../../../nbs/engine/io/csv.ipynb #d63e6e3d
-def _check_quoted(form: _Format, cells: list[re.Match[str]], line: int) -> None:
+def _check_quotes(form: _Format, cells: list[re.Match[str]], line: int) -> None:
     "Refuse quoted `cells`, of a block that starts on `line`, that have swallowed other rows."
     done, doubtful = 0, []
     for cell in cells:
@@ -107,7 +108,7 @@ def _check_quoted(form: _Format, cells: list[re.Match[str]], line: int) -> None:
         )
 
 # %% ../../../nbs/engine/io/csv.ipynb #52c503f2
-def _encoded(block: str) -> pa.Buffer:
+def _utf8(block: str) -> pa.Buffer:
     return pa.scalar(block if block.endswith("\n") else block + "\n").as_buffer()
 
 
@@ -115,14 +116,14 @@ def _blocks(form: _Format, text: IO[str], line: int) -> Iterator[tuple[pa.Buffer
     "The rest of `text`, from `line`, as blocks of whole rows in UTF-8, each with its lines."
     size = max(BLOCK_CHARACTERS, 8 * BLOCK_ROWS * form.width)
     while line <= (form.last or line) and (block := text.read(size) + text.readline()):
-        block, cells = _closed(block, text, form.sep)
-        _check_quoted(form, cells, line)
-        data = _encoded(block)
+        block, cells = _close_block(block, text, form.sep)
+        _check_quotes(form, cells, line)
+        data = _utf8(block)
         ends = np.frombuffer(data, np.uint8) == ord("\n")
         rows = int(np.count_nonzero(ends)) - sum(cell[0].count("\n") for cell in cells)
         if form.width > 1 and (ends[0] or (ends[1:] & ends[:-1]).any()):
             blank = rf"({_quotation(form.sep)})|(?<![^\n])\n"
-            data = _encoded(re.sub(blank, lambda found: found[1] or " \n", block))
+            data = _utf8(re.sub(blank, lambda found: found[1] or " \n", block))
         if (zero := block.find("\0")) >= 0:
             line += block.count("\n", 0, zero)
             raise InputError(f"Line {line} of {form.name} is not text. Save the file again.")
@@ -163,14 +164,14 @@ def _split(form: _Format, block: tuple[pa.Buffer, np.ndarray]) -> tuple[pa.Table
     stop = np.searchsorted(lines, form.last, "right") if form.last else len(lines)
     return cells[:stop], lines[:stop]
 
-# %% ../../../nbs/engine/io/csv.ipynb #cbf523a4
+# %% ../../../nbs/engine/io/csv.ipynb #723d9d67
 def _parts(
     form: _Format, text: IO[str], skip: int, part_cells: int
 ) -> Iterator[tuple[pa.Table, np.ndarray]]:
     "The cells below line `skip` in parts, each with its lines."
     none = pa.schema([(str(j), pa.string()) for j in range(form.width)])
     tables, lines, size = [pa.Table.from_batches([], none)], [np.arange(0)], 0
-    _check_quoted(form, _quoted("".join(islice(text, skip)), form.sep), 1)
+    _check_quotes(form, _long_quotations("".join(islice(text, skip)), form.sep), 1)
     blocks = _blocks(form, text, skip + 1)
     while some := list(islice(blocks, 4 * thread_count())):
         pieces = parallel_map(partial(_split, form), some)
@@ -197,7 +198,7 @@ def _separator(start: str) -> str:
     return (dialect and dialect.delimiter) or ","
 
 
-def _aligned(lines: list[str]) -> bool:
+def _is_aligned(lines: list[str]) -> bool:
     "Whether it is spaces that part the cells of the first `lines` of a file."
     lines = [line for line in lines if line.strip()]
     if len(lines) < 2 or re.search(r"[,;\t|]", lines[0]):
@@ -227,19 +228,17 @@ def _first_lines(sample: bytes, encoding: str, count: int) -> Iterator[str]:
         if not k or line.endswith("\n") or len(sample) < SAMPLE_BYTES:  # else the sample cut it
             yield line.lstrip("\ufeff").replace("\0", "")
 
-# %% ../../../nbs/engine/io/csv.ipynb #72766f90
+# %% ../../../nbs/engine/io/csv.ipynb #2f9a713a
 def text_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
     "The table in the text file `name`, whose bytes `opener` opens."
     with opener() as stream:
-        sample = stream.read(SAMPLE_BYTES) + stream.readline(SAMPLE_BYTES)
-    encoding, first = (
-        options.encoding or find_encoding(name, sample),
-        max((options.header or 1) - 1, 0),
-    )
+        sample = stream.read(SAMPLE_BYTES)
+    encoding = options.encoding or find_encoding(name, sample)
+    first = (options.header or 1) - 1
     lines = _first_lines(sample, encoding, first + 10 * SAMPLE_ROWS)
     start = list(islice(lines, first + 20))
-    if options.sep is None and _aligned(start[first:]):
-        with _opened(name, opener, encoding) as text:
+    if options.sep is None and _is_aligned(start[first:]):
+        with _open_text(name, opener, encoding) as text:
             content = partial(io.BytesIO, _with_tabs(text.read(), options.header))
         return text_sheet(name, content, replace(options, sep="\t", encoding="utf-8"))
     sep = options.sep or _separator("".join(start[first:])[:30_000])
@@ -251,7 +250,7 @@ def text_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
     skip = max(skip, (options.first or 0) - 1)
 
     def read(wanted: Sequence[str]) -> Iterator[FileRows]:
-        with _opened(name, opener, encoding) as text:
+        with _open_text(name, opener, encoding) as text:
             parts = _parts(form, text, skip, options.part_cells)
             for rows in checked_rows(parts, names, name, options):
                 yield rows._replace(cells=rows.cells.select(wanted))

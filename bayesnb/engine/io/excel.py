@@ -55,7 +55,7 @@ def _chosen_sheet(book: CalamineWorkbook, name: str, sheet: str | int | None) ->
     return largest
 
 # %% ../../../nbs/engine/io/excel.ipynb #b77272c9
-def _spelled(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
@@ -70,7 +70,7 @@ def column_of(cells: Sequence[Any], as_text: bool) -> pa.Array:
         return pa.array(numbers, from_pandas=True).cast(pa.int64() if whole else pa.float64())
     if not as_text and len(kinds) == 1 and kinds < {bool, date, datetime, timedelta}:
         return pa.array(cells)
-    texts = cells if kinds == {str} else [None if c is None else _spelled(c) for c in cells]
+    texts = cells if kinds == {str} else [None if c is None else _cell_text(c) for c in cells]
     return pa.array(texts, pa.string())
 
 
@@ -95,7 +95,7 @@ def workbook_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
             if type(error).__name__ == "PanicException":
                 raise CalamineError(error) from None
             raise
-    start = [list(map(_spelled, row)) for row in grid[: (options.header or 0) + SAMPLE_ROWS]]
+    start = [list(map(_cell_text, row)) for row in grid[: (options.header or 0) + SAMPLE_ROWS]]
     top, names = find_layout(start, name, options.header)
     top = max(top, (options.first or 0) - 1)
     columns = [

@@ -44,7 +44,7 @@ _FORMATS: dict[str, Callable[[str, Opener, ReadOptions], Sheet]] = {
 }
 
 
-def _unpacked(path: Path) -> tuple[str, Opener]:
+def _unpack(path: Path) -> tuple[str, Opener]:
     "The suffix that names the format of `path`, and a function that opens its plain bytes."
     suffix = path.suffix.lower()
     if not path.is_file():
@@ -69,7 +69,7 @@ def open_sheet(source: Any, options: ReadOptions) -> Sheet:
         path.stat()  # the usual error if it is missing
         if path.is_dir() or is_parquet(path):
             return parquet_sheet(path.name, path, options)
-        suffix, opener = _unpacked(path)
+        suffix, opener = _unpack(path)
     else:
         content, path = source.read(), Path(str(getattr(source, "name", "the file")))
         if isinstance(content, str):

@@ -79,7 +79,7 @@ def _file(source: Path | pa.BufferReader, added: dict[str, Any]) -> _File:
 _HOW = {"buffer_size": 65536, "pre_buffer": False, "page_checksum_verification": True}
 
 
-def _repeating(file: _File, names: list[str]) -> list[str]:
+def _label_columns(file: _File, names: list[str]) -> list[str]:
     "The columns of text `names`, less any that are long and hardly repeat."
     if not names or file.rows < 20_000:
         return names
@@ -87,7 +87,7 @@ def _repeating(file: _File, names: list[str]) -> list[str]:
     return [name for start in starts for name in names if len(start[name].unique()) <= 100]
 
 
-def _checked(cells: pa.Table) -> pa.Table:
+def _check_utf8(cells: pa.Table) -> pa.Table:
     "`cells`, once their text is seen to be UTF-8, which Arrow's reader takes on trust."
     for piece in (
         piece for column in cells.columns if is_text(column.type) for piece in column.chunks
@@ -106,7 +106,7 @@ def _blocks(
     for block in [reader.read(stored)] if due <= size else reader.iter_batches(size, None, stored):
         due -= len(block)
         found = [block[c] if c in there else pa.repeat(file.added[c], len(block)) for c in wanted]
-        yield FileRows(_checked(pa.table(found, list(wanted))))
+        yield FileRows(_check_utf8(pa.table(found, list(wanted))))
     if due:
         raise EOFError(f"it should have {reader.metadata.num_rows:,} rows")
 
@@ -115,7 +115,9 @@ def _rows(name: str, files: list[_File], cells: int, wanted: Sequence[str]) -> I
     rows = cells // len(wanted) + 1  # each column of a part has a fixed cost: wide parts get more
     plain = {f.name for f in files[0].schema if f.type in (pa.string(), pa.large_string())}
     with readable(name):
-        repeating = _repeating(files[0], text := [column for column in wanted if column in plain])
+        repeating = _label_columns(
+            files[0], text := [column for column in wanted if column in plain]
+        )
         most = cells // 4 if repeating == text else 1_000_000  # an array holds 2 GB of text
         size = min(max(rows, 50_000), 5 * rows, most)
         for file in files:

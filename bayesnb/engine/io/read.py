@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['T', 'HELD_CELLS', 'mask_missing', 'open_frames', 'read_table']
 
-# %% ../../../nbs/engine/io/read.ipynb #ad0c2935
+# %% ../../../nbs/engine/io/read.ipynb #f0646faa
 import math
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -34,7 +34,7 @@ from bayesnb.engine.data.partitions import (
     joint_order,
 )
 from ..data.variables import Label, Labels, find_columns, label_key
-from .cases import check_missing_codes, check_sums, condense
+from .cases import Margins, check_missing_codes, check_sums
 from bayesnb.engine.io.column_types import (
     Context,
     Reading,
@@ -114,7 +114,7 @@ def _each(work: Callable[[str, Any], T], columns: dict[str, Any], rows: int) -> 
     found = for_columns(lambda name: work(name, columns[name]), list(columns), rows * len(columns))
     return dict(zip(columns, found, strict=True))
 
-# %% ../../../nbs/engine/io/read.ipynb #86f9a4bb
+# %% ../../../nbs/engine/io/read.ipynb #1f4d1950
 @dataclass(frozen=True, eq=False)
 class _Reader:
     "Reads a `sheet`, for `coding` or as DataFrames, and leaves the columns `carried` as they are."
@@ -143,7 +143,8 @@ class _Reader:
         if self.carries(name):
             return cells if sheet.typed else _verbatim(cells)
         labels = sheet.typed or name in options.states or name in options.text
-        return text_column(cells, options.missing_marks(name), labels)
+        text = text_column(cells, options.missing_marks(name), labels)
+        return text._replace(cells=None) if self.coding else text  # which frees their memory
 
     def where(self, name: str, text: str) -> str:
         "The place of the first cell of column `name` that has `text`. The file is read again."
@@ -175,14 +176,13 @@ def _array(reader: _Reader, readings: dict[str, Reading], text: Any, name: str, 
     masked = mask_missing(pd.Series(values), reader.options.missing_marks(name))
     return masked.values if masked.dtype.kind in "iuf" else masked.array
 
-# %% ../../../nbs/engine/io/read.ipynb #10062c43
+# %% ../../../nbs/engine/io/read.ipynb #af10cc54
 def _convert(
     reader: _Reader, readings: dict[str, Reading], parts: Iterable[_Cells]
 ) -> Iterator[Part]:
     "The finished `parts`."
     options, array = reader.options, partial(_array, reader, readings, pd.Index([""]).dtype)
-    ends: dict[str, np.ndarray] = {}
-    lines = np.arange(0)
+    margins = Margins()
     for part in parts:
         with readable("The file", ValueError, OverflowError, KeyError):  # such as a date past 9999
             arrays = _each(array, part.columns, len(part.rows))
@@ -191,17 +191,14 @@ def _convert(
             free = (k for k in numbers if not reader.carries(k) and k not in options.states)
             words = {word for column in part.text.values() for word in column.gaps if word}
             check_missing_codes({name: numbers[name] for name in free}, words)
-        if len(part.lines):
-            wanted = [k for k in (ends if len(lines) else numbers) if k in numbers][:12]
-            ends = {k: condense(np.append(ends.get(k, []), condense(numbers[k]))) for k in wanted}
-            lines = np.delete(np.append(lines, part.lines), slice(50_000, -5))
+        margins.add(numbers, part.lines)
         if reader.coding:
             rows = pd.Index(part.lines, name="line") if len(part.lines) else part.rows
             yield NamedArrays(rows, arrays)
         else:
             yield pd.DataFrame(arrays, part.rows, copy=False)
-    if ends:
-        check_sums(list(ends.values()), lines, options)
+    if margins.columns:
+        check_sums(list(margins.columns.values()), margins.lines, options)
 
 # %% ../../../nbs/engine/io/read.ipynb #000dcae7
 def _room(part: _Cells, coding: bool) -> float:

@@ -45,7 +45,7 @@ def json_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
     return held_sheet(FileRows(pa.table(columns)))
 
 # %% ../../../nbs/engine/io/records.ipynb #2bb26788
-def _labelled(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
+def _apply_labels(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     values = sorted(column.dropna().unique())
     if not values or not all(value in labels for value in values):
         return column
@@ -62,7 +62,7 @@ def statistical_sheet(suffix: str, name: str, opener: Opener, options: ReadOptio
         content = io.BytesIO(stream.read())
         table, about = read(content, dates_as_pandas_datetime=True, encoding=options.encoding)
     for column, labels in about.variable_value_labels.items():
-        table[column] = _labelled(table[column], labels)
+        table[column] = _apply_labels(table[column], labels)
     return held_sheet(FileRows(pa.Table.from_pandas(table, preserve_index=False)), typed=True)
 
 

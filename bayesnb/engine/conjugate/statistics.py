@@ -98,15 +98,15 @@ def event_totals(
         raise InputError("There are events with an exposure of 0. Check the exposure.")
     return labels, total, _total(t, shape), (k, t)
 
-# %% ../../../nbs/engine/conjugate/statistics.ipynb #80373734
+# %% ../../../nbs/engine/conjugate/statistics.ipynb #3821e0d0
 def _moments(y: np.ndarray, total: Any) -> tuple[Any, Any, Any]:
     "The number of values on the last axis of `y`, their mean, and their sum of squares about it."
     n = y.shape[-1]
     near = total / max(n, 1)
 
     def sums(block: np.ndarray) -> np.ndarray:
-        gaps = block - near[..., None]
-        return np.array([gaps.sum(axis=-1), np.einsum("...i,...i", gaps, gaps)])
+        offsets = block - near[..., None]
+        return np.array([offsets.sum(axis=-1), np.einsum("...i,...i", offsets, offsets)])
 
     error, squares = in_blocks(sums, y, 2**17)
     shift = error / max(n, 1)
@@ -126,7 +126,7 @@ def measured_totals(
     batch_shape(sample_mean=centre, sample_sd=sd, n=size)
     return labels, size, centre, np.maximum(size - 1, 0) * sd**2
 
-# %% ../../../nbs/engine/conjugate/statistics.ipynb #5a83dca8
+# %% ../../../nbs/engine/conjugate/statistics.ipynb #884b894f
 def weighted_totals(
     data: Any, noise_sd: Any, *, sample_mean: Any = None, n: Any = None
 ) -> tuple[Any, Any, Any, Callable[[], Any]]:
@@ -151,13 +151,13 @@ def weighted_totals(
     else:
         centre = total / max(shape[-1], 1)
 
-    def log_height() -> Any:
+    def log_density() -> Any:
         misfit = (weights * (y - centre[..., None]) ** 2).sum(axis=-1)
         return (_total(np.log(weights / (2 * np.pi)), shape) - misfit) / 2
 
-    return labels, centre, precision, log_height
+    return labels, centre, precision, log_density
 
-# %% ../../../nbs/engine/conjugate/statistics.ipynb #4eaf87b3
+# %% ../../../nbs/engine/conjugate/statistics.ipynb #2bc4a4a2
 def by_category(name: str, value: Any, rule: str) -> tuple[Any, Any, np.ndarray]:
     "The names of the categories and the labels of the batch, where given, and the numbers."
     if columns_of(value) is not None:
@@ -174,7 +174,7 @@ def _positions(names: Sequence[Any], labels: Any) -> np.ndarray:
     if unknown := [label for label in labels if label not in known]:
         raise InputError(
             f"{listing(unknown)}: not among the categories {listing(names)}. Give one "
-            "category for each observation, with no gaps, or pass totals as counts=."
+            "category for each observation, none missing, or pass totals as counts=."
         )
     return np.array([known[label] for label in labels], dtype=np.int64)
 
@@ -191,7 +191,7 @@ def _tally(names: Sequence[Any], data: Any) -> np.ndarray:
     if isinstance(data, np.ma.MaskedArray) and data.mask.any():
         raise InputError("data has masked entries. Leave them out first, as with compressed().")
     column = data.array if isinstance(data, pd.Series) else data
-    if isinstance(column, ExtensionArray | np.ndarray) and column.ndim == 1 and len(column) > 1000:
+    if isinstance(column, ExtensionArray | np.ndarray) and column.ndim == 1:
         return in_blocks(partial(_column_tally, names), column, 2**19 + 100 * len(names))
     data = list(data) if isinstance(data, Iterator) else rows_last(data)
     seen = np.atleast_1d(np.asarray(data, dtype=None if hasattr(data, "dtype") else object))

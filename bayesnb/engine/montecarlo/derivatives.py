@@ -17,31 +17,31 @@ from .log_density import LogDensity
 Expansion = tuple[float, np.ndarray, np.ndarray]
 Slope = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
-# %% ../../../nbs/engine/montecarlo/derivatives.ipynb #ca2077d1
+# %% ../../../nbs/engine/montecarlo/derivatives.ipynb #963eb9b9
 def _first_steps(start: np.ndarray) -> np.ndarray:
     return np.diag(np.where(start == 0, 1e-3, 1e-3 * np.abs(start)))
 
 
-def _wanted(height: float) -> float:
-    "A bend that is well above the rounding error of `height`."
-    return min(max(1e-5, 1e-7 * abs(height) ** 0.5), 0.1)
+def _wanted(value: float) -> float:
+    "A bend that is well above the rounding error of `value`."
+    return min(max(1e-5, 1e-7 * abs(value) ** 0.5), 0.1)
 
 
-def _lengths(f: LogDensity, point: np.ndarray, height: float, steps: np.ndarray) -> np.ndarray:
+def _lengths(f: LogDensity, point: np.ndarray, value: float, steps: np.ndarray) -> np.ndarray:
     "What to multiply each row of `steps` by, so that it bends `f` about as much as is wanted."
-    wanted, lengths, ceilings = _wanted(height), np.ones(len(steps)), 1e60 / abs(steps).max(axis=1)
+    wanted, lengths, ceilings = _wanted(value), np.ones(len(steps)), 1e60 / abs(steps).max(axis=1)
     left = np.arange(len(steps))
     for _ in range(60):
         own, tried = lengths[left], steps[left] * lengths[left, None]
         ahead, behind = f(point + np.concatenate([tried, -tried])).reshape(2, -1)
-        factor = np.sqrt(wanted / abs(2 * height - ahead - behind).clip(wanted / 1e4, wanted * 1e4))
+        factor = np.sqrt(wanted / abs(2 * value - ahead - behind).clip(wanted / 1e4, wanted * 1e4))
         ceilings[left] = most = np.where(factor < 0.3, own / 3, ceilings[left])
         lengths[left] = np.minimum(own * factor, most)
         if not len(left := left[(factor < 0.3) | ((factor >= 3) & (own < most))]):
             break
     return lengths
 
-# %% ../../../nbs/engine/montecarlo/derivatives.ipynb #88123249
+# %% ../../../nbs/engine/montecarlo/derivatives.ipynb #d029e0dc
 def _along_steps(f: LogDensity, k: int) -> Callable[[np.ndarray, np.ndarray], Expansion]:
     "A function of a point and `k` steps that expands `f` there, with the steps as its units."
     unit, (i, j) = np.eye(k), np.tri(k, k=-1).nonzero()
@@ -51,16 +51,16 @@ def _along_steps(f: LogDensity, k: int) -> Callable[[np.ndarray, np.ndarray], Ex
     places[i, j] = places[j, i] = np.arange(k, k + len(i))
 
     def measure(point: np.ndarray, steps: np.ndarray) -> Expansion:
-        heights = f(point + moves.dot(steps))
-        height, rises = float(heights[0]), heights[1:] - heights[0]
+        values = f(point + moves.dot(steps))
+        value, rises = float(values[0]), values[1:] - values[0]
         ahead, behind = rises[: k + len(i)], rises[k + len(i) :]
         bend = -ahead - behind
         bend[k:] = (bend[k:] - bend[i] - bend[j]) / 2
-        return height, (ahead[:k] - behind[:k]) / 2, bend[places]
+        return value, (ahead[:k] - behind[:k]) / 2, bend[places]
 
     return measure
 
-# %% ../../../nbs/engine/montecarlo/derivatives.ipynb #beface0f
+# %% ../../../nbs/engine/montecarlo/derivatives.ipynb #46acba58
 def _bent_as_wanted(found: Expansion) -> bool:
     wanted, bends = _wanted(found[0]), found[2].diagonal().tolist()
     return all(1 / 9 < abs(bend) / wanted < 11 for bend in bends) and np.isfinite(found[2].sum())
@@ -81,17 +81,17 @@ def by_differences(
         nonlocal steps, back
         if suited and _bent_as_wanted(found := measure(point, steps)):
             return found
-        height = float(f(point[None])[0])
-        for lengths in [_lengths(f, point, height, steps), *[np.full(len(back), 0.25)] * 19]:
+        value = float(f(point[None])[0])
+        for lengths in [_lengths(f, point, value, steps), *[np.full(len(back), 0.25)] * 19]:
             steps, back = steps * lengths[:, None], back / lengths
             if np.isfinite((found := measure(point, steps))[2]).all():
                 return found
-        return height, found[1] * np.nan, found[2] * np.nan
+        return value, found[1] * np.nan, found[2] * np.nan
 
     def expand(point: np.ndarray) -> Expansion:
         nonlocal steps, back, suited
         for _ in range(2):
-            (height, slope, curvature), used = measured(point), back
+            (value, slope, curvature), used = measured(point), back
             if np.isnan(slope[0]):
                 break
             size = np.sqrt(abs(curvature.diagonal()) + 1e-200)
@@ -101,17 +101,17 @@ def by_differences(
                 steps, back = axes.T @ steps, back @ axes
             if least > 0.02:
                 break
-        return height, used.dot(slope), used.dot(curvature).dot(used.T)
+        return value, used.dot(slope), used.dot(curvature).dot(used.T)
 
     return expand
 
-# %% ../../../nbs/engine/montecarlo/derivatives.ipynb #35686bca
+# %% ../../../nbs/engine/montecarlo/derivatives.ipynb #fc592730
 def quasi_newton(rise: Slope, start: np.ndarray, most: int, tolerance: float) -> np.ndarray:
     "Where L-BFGS gets to in about `most` calls of `rise`, or when no slope is above `tolerance`."
 
     def fall(point: np.ndarray) -> tuple[float, np.ndarray]:
-        height, slope = rise(point)
-        return (-height, -slope) if np.isfinite(height + slope.sum()) else (1e100, point - start)
+        value, slope = rise(point)
+        return (-value, -slope) if np.isfinite(value + slope.sum()) else (1e100, point - start)
 
     options = {"maxfun": most, "gtol": tolerance, "ftol": 0, "maxcor": 30}
     end = minimize(fall, start, jac=True, method="L-BFGS-B", options=options).x
@@ -119,13 +119,13 @@ def quasi_newton(rise: Slope, start: np.ndarray, most: int, tolerance: float) ->
 
 
 def head_start(f: LogDensity, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    "A point uphill of `start`, very near a peak of `f` if all goes well, and the steps used."
+    "A point uphill of `start`, very near a mode of `f` if all goes well, and the steps used."
     steps = _first_steps(start)
     units = 300 * _lengths(f, start, f(start[None])[0], steps) * steps.diagonal()
     moves = np.vstack([0 * start, 1e-6 * np.diag(units)])
 
     def rise(z: np.ndarray) -> tuple[float, np.ndarray]:
-        heights = f(start + units * z + moves)
-        return heights[0], (heights[1:] - heights[0]) / 1e-6
+        values = f(start + units * z + moves)
+        return values[0], (values[1:] - values[0]) / 1e-6
 
     return start + units * quasi_newton(rise, 0 * start, 60, 3e-5 / len(start)), units / 300

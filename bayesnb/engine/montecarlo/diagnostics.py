@@ -6,9 +6,8 @@
 __all__ = ['RHAT_AT_MOST', 'ESS_AT_LEAST', 'rhat', 'ess_bulk', 'ess_tail', 'ess_mean', 'mcse', 'diagnose', 'least_size',
            'unconverged', 'warn_unless_converged']
 
-# %% ../../../nbs/engine/montecarlo/diagnostics.ipynb #96ff5c63
+# %% ../../../nbs/engine/montecarlo/diagnostics.ipynb #52cef2b0
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -45,8 +44,7 @@ def _each(statistic: Callable[[np.ndarray], np.ndarray], chains: ArrayLike) -> n
     values = np.concatenate(parallel_map(lambda at: statistic(flat[at].copy()), parts))
     return values.reshape(x.shape[2:] + values.shape[1:])[()]
 
-# %% ../../../nbs/engine/montecarlo/diagnostics.ipynb #f9b8444b
-@lru_cache(2)
+# %% ../../../nbs/engine/montecarlo/diagnostics.ipynb #aeb30aff
 def _scores_by_rank(size: int) -> np.ndarray:
     "The Normal scores of the ranks 1, 1.5, 2, ... among `size` draws."
     lower = ndtri((np.arange(size) / 2 + 5 / 8) / (size + 1 / 4))

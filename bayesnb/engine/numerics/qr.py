@@ -16,13 +16,13 @@ from ..base.blas import single_threaded_blas
 from ..base.errors import InputError, listing
 from ..base.parallel import blocks
 
-# %% ../../../nbs/engine/numerics/qr.ipynb #96f3d27e
+# %% ../../../nbs/engine/numerics/qr.ipynb #8d70fcb6
 @single_threaded_blas()
 def inverse(upper: np.ndarray) -> np.ndarray:
-    "The inverse of an upper triangle, which is another."
+    "The inverse of an upper triangular matrix, which is another."
     return lapack.dtrtri(upper)[0] if len(upper) else upper
 
-# %% ../../../nbs/engine/numerics/qr.ipynb #7d5c1b23
+# %% ../../../nbs/engine/numerics/qr.ipynb #ac525a89
 def _shifts(head: np.ndarray) -> np.ndarray:
     "For the later columns that nearly repeat the first in these few rows, their multiples of it."
     along, squares = head[:, 0] @ head, (head**2).sum(axis=0)
@@ -32,7 +32,7 @@ def _shifts(head: np.ndarray) -> np.ndarray:
 
 
 def _by_cross_products(rows: np.ndarray) -> np.ndarray | None:
-    "The triangle of `rows`, unless it would be short of digits."
+    "The QR factor of `rows`, unless it would be short of digits."
     with np.errstate(all="ignore"):
         shifts, lines = _shifts(rows[:64]), rows.T
         if shifts.any():
@@ -46,9 +46,9 @@ def _by_cross_products(rows: np.ndarray) -> np.ndarray | None:
     upper[0] += upper[0, 0] * shifts
     return upper if inflation.max() < 1e4 else None
 
-# %% ../../../nbs/engine/numerics/qr.ipynb #58d0dc47
+# %% ../../../nbs/engine/numerics/qr.ipynb #f076ae08
 def _absorbed(upper: np.ndarray, rows: np.ndarray, triangular: bool) -> np.ndarray:
-    "The triangle of `rows` stacked under `upper`, which is overwritten."
+    "The QR factor of `rows` stacked under `upper`, which is overwritten."
     k = len(upper)
     return lapack.dtpqrt(
         k * triangular, min(k, max(4, k // 16), 32), upper, rows, overwrite_a=True
@@ -58,13 +58,13 @@ def _absorbed(upper: np.ndarray, rows: np.ndarray, triangular: bool) -> np.ndarr
 def _signed(upper: np.ndarray) -> np.ndarray:
     return upper * np.where(upper.diagonal() < 0, -1.0, 1.0)[:, None]
 
-# %% ../../../nbs/engine/numerics/qr.ipynb #c0feac31
+# %% ../../../nbs/engine/numerics/qr.ipynb #12f4eafd
 def qr_r(rows: np.ndarray) -> np.ndarray:
-    "The square upper triangle U, with a non-negative diagonal, for which UᵀU = rowsᵀrows."
+    "The square upper triangular U, with a non-negative diagonal, for which UᵀU = rowsᵀrows."
     n, k = rows.shape
     if n > k and n * k > 2**15:
         filled = rows[rows.any(axis=1)] if n < 3 * k else rows
-        if len(filled) == k and not np.tril(filled, -1).any():  # a triangle among rows of zeros
+        if len(filled) == k and not np.tril(filled, -1).any():  # a factor among rows of zeros
             return _signed(filled)
         if (upper := _by_cross_products(rows)) is not None:
             return upper
@@ -78,7 +78,7 @@ def merge_qr(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     "The QR factor of the rows behind `first` and those behind `second` together."
     return _signed(_absorbed(np.array(first, order="F"), second, triangular=True))
 
-# %% ../../../nbs/engine/numerics/qr.ipynb #31b2055e
+# %% ../../../nbs/engine/numerics/qr.ipynb #737c8ee0
 def rounding(n: float) -> float:
     "The relative error that factoring `n` rows may leave in a column."
     return 2.0**-52 * (16 + n**0.5 / 8)
@@ -113,7 +113,7 @@ def first_dependence(upper: np.ndarray, n: float) -> list[int]:
 
 
 def check_independent(upper: np.ndarray, names: Sequence[str], n: float, remedy: str) -> None:
-    "Refuse the triangle of `n` rows if its columns, called `names`, are collinear."
+    "Refuse the QR factor of `n` rows if its columns, called `names`, are collinear."
     found = [names[j] for j in first_dependence(upper, n)]
     if len(found) == 1:
         raise InputError(f"The column {found[0]!r} is zero in every row used. {remedy}")

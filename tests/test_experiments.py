@@ -7,15 +7,6 @@ import pytest
 
 import bayesnb as bn
 
-SACHS_TARGETS = {
-    "aktinhib": "akt",
-    "g0076": "pkc",
-    "psitect": "pip2",
-    "u0126": "mek",
-    "ly": "akt",
-    "pma": "pkc",
-    "b2camp": "pka",
-}
 SACHS_PARENTS = {
     "akt": "erk pka",
     "erk": "mek pka",
@@ -97,12 +88,10 @@ def test_experiments_in_files_streams_clusters_and_frequencies(score, tmp_path):
         assert found == pytest.approx(expected)
 
 
-def test_experiments_orient_the_signalling_network_of_sachs(shared):
+def test_experiments_orient_the_signalling_network_of_sachs():
     """The reagents are far from perfect interventions, so many arcs are false either way."""
-    table = pd.read_csv(shared / "networks/sachs-experiments.tsv.gz", sep="\t")
-    levels = table.iloc[:, :11].apply(lambda column: pd.qcut(column, 3, labels=list("lmh")))
-    reagents = table[list(SACHS_TARGETS)]
-    targets = reagents.idxmax(axis=1).map(SACHS_TARGETS).where(reagents.any(axis=1))
+    table = bn.datasets.load("proteins")
+    levels, targets = table.iloc[:, :11].rename(columns=str.lower), table["target"].str.lower()
     consensus = {(p, child) for child, own in SACHS_PARENTS.items() for p in own.split()}
 
     def verdicts(dag):
@@ -144,6 +133,19 @@ def test_pc_matches_bnlearn(shared):
     links = [("ALG", v) for v in ("MECH", "VECT", "ANL", "STAT")]
     links += [("MECH", "VECT"), ("ANL", "STAT")]
     assert set(map(frozenset, found.arcs)) == set(map(frozenset, links))
+    # bnlearn's directions vary with the columns' order. For STAT ALG ANL VECT MECH it gives none.
+    assert set(found.unoriented) == set(found.arcs)
+
+
+def test_pc_matches_bnlearn_on_gaussian_data():
+    rng = np.random.default_rng(2)
+    present = np.triu(rng.random((10, 10)) < 2 / 9, 1)
+    slopes = present * rng.uniform(0.25, 1, present.shape) * rng.choice([-1, 1], present.shape)
+    rows = pd.DataFrame(rng.normal(size=(1000, 10)) @ np.linalg.inv(np.eye(10) - slopes))
+    found = bn.search(rows, "pc")
+    marks = [*found.arcs, *(arc[::-1] for arc in found.unoriented)]
+    expected = "47 49 48 19 59 07 03 06 29 28 30 60 89"  # parent and child
+    assert {f"{a}{b}" for a, b in marks} == set(expected.split())
 
 
 @pytest.mark.parametrize("seed", range(6))

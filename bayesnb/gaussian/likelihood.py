@@ -12,7 +12,7 @@ import numpy as np
 
 from ..engine.data.dataset import Source
 from ..engine.statistics.moments import Moments, Seen
-from ..engine.structure.grouped import GroupedScore, Key, MixedScore, whole_moments
+from ..engine.structure.grouped import GroupedScore, GroupKey, MixedScore, whole_moments
 from ..engine.structure.likelihood import TableLikelihood
 from ..engine.structure.score import FamilyScore
 
@@ -43,7 +43,7 @@ class NormalLikelihood:
 def mixed_likelihood(source: Source) -> FamilyScore:
     "The largest log likelihood of families of a complete `source` with continuous variables."
 
-    def within(key: Key, seen: Seen, _: bool) -> NormalLikelihood:
+    def within(key: GroupKey, seen: Seen, _: bool) -> NormalLikelihood:
         return NormalLikelihood(len(source.variables), key[1], seen.moments)
 
     whole = whole_moments(source)

@@ -27,7 +27,7 @@ from ...engine.nodes.linear_gaussian import CLGParameters
 from ...engine.statistics.moments import Moments, Seen, units
 from bayesnb.engine.structure.grouped import (
     GroupedScore,
-    Key,
+    GroupKey,
     MixedScore,
     copy_tolls,
     whole_moments,
@@ -89,7 +89,7 @@ class ScorePrior:
     centre: np.ndarray
     scale: np.ndarray
 
-    def bge(self, key: Key, seen: Seen, lighten: bool = True) -> BGe:
+    def bge(self, key: GroupKey, seen: Seen, lighten: bool = True) -> BGe:
         "The score of the continuous columns of `key` within the configurations `seen`."
         (discrete, real), every = key, self.variables.continuous
         at, alpha_w = np.searchsorted(every, real), self.alpha_w - len(every) + len(real)

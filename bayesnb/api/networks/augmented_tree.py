@@ -10,7 +10,7 @@ import numpy as np
 
 from ...engine.graph.dag import Graph
 from ...engine.structure.constraints import Constraints
-from ...engine.structure.neighbours import scored
+from ...engine.structure.neighbours import batch_scores
 from ...engine.structure.score import FamilyScore
 from ...networks.classification import best_tree
 
@@ -24,7 +24,7 @@ def augmented_tree(score: FamilyScore, constraints: Constraints, target: int) ->
     alone, gain = np.zeros(n), np.zeros((n, n))
     alone[attributes] = score(np.flatnonzero(attributes), np.full((n - 1, 1), target))
     families = np.column_stack([np.full(len(a), target), a])
-    gain[a, b] = np.fmax(scored(score, constraints, b, families) - alone[b], 0)
+    gain[a, b] = np.fmax(batch_scores(score, constraints, b, families) - alone[b], 0)
 
     links, one_way = np.where(two_way, gain, 0), np.where(two_way, 0, gain)
     links[target] = one_way.max(axis=0)

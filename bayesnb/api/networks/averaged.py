@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Networks', 'interval', 'intervened', 'effect']
 
-# %% ../../../nbs/api/networks/averaged.ipynb #947b3614
+# %% ../../../nbs/api/networks/averaged.ipynb #a0e9ce74
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -16,7 +16,7 @@ from scipy.special import softmax
 
 from ..gaussian.case import is_continuous
 from .effects import Question, has_tables, mean_draws
-from .evidence import read_settings
+from .evidence import Given, read_settings
 from .inference import JunctionTree
 from .network import Network
 from ...engine.base.errors import InputError, check_count, check_level, notice
@@ -82,7 +82,7 @@ def interval(
     columns = {"mean": found.mean(axis=0), "lower": lower, "upper": upper}
     return pd.DataFrame(columns, ["mean"] if real else configurations(variables, scope))
 
-# %% ../../../nbs/api/networks/averaged.ipynb #f19aed86
+# %% ../../../nbs/api/networks/averaged.ipynb #81580e72
 def _check_directions(networks: Networks, weights: np.ndarray, nodes: Iterable[int]) -> None:
     for v in nodes:
         name, shares = networks[0].variables.names[v], Counter[tuple[Label, Label]]()
@@ -100,9 +100,7 @@ def _check_directions(networks: Networks, weights: np.ndarray, nodes: Iterable[i
                 )
 
 
-def intervened(
-    networks: Networks, weights: np.ndarray, settings: Mapping[Label, Any]
-) -> tuple[Network, ...]:
+def intervened(networks: Networks, weights: np.ndarray, settings: Given) -> tuple[Network, ...]:
     "Each of `networks` after `do`."
     values = read_settings(networks[0].variables, settings)
     _check_directions(networks, weights, values)

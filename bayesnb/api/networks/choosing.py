@@ -40,7 +40,7 @@ from ...engine.simulation.solving import Effort
 from ...engine.statistics.counts import family_counts
 from ...engine.structure.constraints import Constraints
 from ...engine.structure.correlation_score import CorrelationScore
-from ...engine.structure.refinement import refined
+from ...engine.structure.refinement import refine_nodes
 
 LONG_CASES = 10_000
 
@@ -267,7 +267,9 @@ class Chooser:
         if [kinds.get(i) for i in range(len(gaps))] == ["table"] * len(gaps):
             return graph
         doubt = 3 * gaps / (self.source.total - gaps).clip(1e-9)  # of a parent's donated values
-        choices = refined(self.sample, graph, constraints, by_arc - doubt[:, None], by_size, kinds)
+        choices = refine_nodes(
+            self.sample, graph, constraints, by_arc - doubt[:, None], by_size, kinds
+        )
         self.chosen.update({each.node.family: each for each in choices})
         return Graph.from_parents(graph.nodes, [each.node.family[:-1] for each in choices])
 

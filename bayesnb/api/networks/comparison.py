@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['compare_graphs', 'k2_trace', 'draw_graphs', 'NetworkAverage', 'average_networks', 'random_network']
 
-# %% ../../../nbs/api/networks/comparison.ipynb #3bc7d209
+# %% ../../../nbs/api/networks/comparison.ipynb #44adea5f
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,11 @@ from scipy.special import logsumexp, softmax
 
 from ..distributions.mixture import NormalMixture
 from . import averaged
-from .dag import DAG, GraphLike
+from .answers import Answer
+from .dag import DAG, GraphLike, Names
 from .discrete import DiscreteNetwork
-from .effects import Question
-from .evidence import Probabilities
+from .effects import Question, Scale
+from .evidence import Given, Probabilities
 from .graph_posterior import GraphPosterior
 from .models import read_problem
 from .network import Network
@@ -163,37 +164,40 @@ def draw_graphs(
     marked = {graph: problem.marked(graph) for graph in set(graphs)}
     return [marked[graph] for graph in graphs]
 
-# %% ../../../nbs/api/networks/comparison.ipynb #37887672
+# %% ../../../nbs/api/networks/comparison.ipynb #5d37e7eb
 @dataclass(frozen=True, eq=False)
 class NetworkAverage:
     "Fitted `networks` on the same variables, and the posterior probability of each, `weights`."
 
-    networks: tuple[Any, ...]
+    networks: tuple[Network, ...]
     weights: np.ndarray
 
-    def query(self, target: Any, given: Any = None) -> Any:
+    def query(self, target: Names, given: Given | None = None) -> Answer:
         "The belief about `target` given the evidence: a Series by state, or a `NormalMixture`."
+        given = {} if given is None else given
         evidence = [net.probability(given, log=True) for net in self.networks]
         answers = [net.query(target, given) for net in self.networks]
         shares = softmax(np.log(self.weights) + evidence)
         pairs = list(zip(shares, answers, strict=True))
         if isinstance(answers[0], pd.Series):
-            return sum(share * answer for share, answer in pairs)
+            return cast(Answer, sum(share * answer for share, answer in pairs))
         if not all(isinstance(each, NormalMixture) for each in answers):
             return mixed_histogram(shares, answers)
         parts = [(share * each.weights, each.means, each.sds) for share, each in pairs]
         weights, means, sds = map(np.concatenate, zip(*parts, strict=True))
         return NormalMixture.of(answers[0].name, weights, means, sds)
 
-    def log_probability(self, data: Any, **read_options: Any) -> pd.Series:
-        "The log probability of each row of `data`, with gaps summed out."
-        frame = self._frame(data, read_options)
+    def log_probability(self, data: Data, **reading: Unpack[ReadKeywords]) -> pd.Series:
+        "The log probability of each row of `data`, with missing values summed out."
+        frame = self._frame(data, reading)
         logs = self._logs(frame)
         return pd.Series(logsumexp(logs, axis=0), frame.index, name="log_probability")
 
-    def predict_proba(self, target: Label, data: Any, **read_options: Any) -> pd.DataFrame:
+    def predict_proba(
+        self, target: Label, data: Data, **reading: Unpack[ReadKeywords]
+    ) -> pd.DataFrame:
         "The probabilities of the discrete `target` given each row of `data`, a column per state."
-        frame = self._frame(data, read_options).drop(columns=[target], errors="ignore")
+        frame = self._frame(data, reading).drop(columns=[target], errors="ignore")
         pairs = zip(softmax(self._logs(frame), axis=0), self.networks, strict=True)
         return sum(  # type: ignore[return-value]
             net.predict_proba(target, frame, missing_values=None).mul(share, axis=0)
@@ -201,34 +205,48 @@ class NetworkAverage:
         )
 
     def interval(
-        self, target: Any, given: Any = None, level: float = 0.95, draws: int = 4000, seed: Any = 0
+        self,
+        target: Names,
+        given: Given | None = None,
+        level: float = 0.95,
+        draws: int = 4000,
+        seed: Seed = 0,
     ) -> pd.DataFrame:
         "How sure `query` is, as both the graph and its parameters vary: `mean`, `lower`, `upper`."
         return averaged.interval(self.networks, self.weights, target, given, level, draws, seed)
 
-    def do(self, settings: Mapping[Label, Any]) -> "NetworkAverage":
+    def do(self, settings: Given) -> "NetworkAverage":
         "The average of the networks after `do`, each with its own graph taken as causal."
         return NetworkAverage(
             averaged.intervened(self.networks, self.weights, settings), self.weights
         )
 
     def effect(
-        self, outcome: Label, of: Label, values: Any = None, level: float = 0.95, *,
-        state: Any = None, scale: str = "difference", given: Any = None, by: Label | None = None,
-        draws: int = 2000, seed: Any = 0,
-    ) -> pd.DataFrame:  # fmt: skip
+        self,
+        outcome: Label,
+        of: Label,
+        values: Iterable[Label] | None = None,
+        level: float = 0.95,
+        *,
+        state: Label | None = None,
+        scale: Scale = "difference",
+        given: Given | None = None,
+        by: Label | None = None,
+        draws: int = 2000,
+        seed: Seed = 0,
+    ) -> pd.DataFrame:
         "A network's `effect`, with the doubt about the graph. Graphs without a path give zero."
         variables = self.networks[0].variables
         question = Question(variables, outcome, of, values, state, scale, given, by, level)
         return averaged.effect(self.networks, self.weights, question, draws, seed)
 
-    def probability_of(self, feature: Callable[[DAG], Any]) -> float:
+    def probability_of(self, feature: Callable[[DAG], object]) -> float:
         "The posterior probability that `feature(graph)` is true."
         return float(self.weights @ [bool(feature(net.dag)) for net in self.networks])
 
-    def _frame(self, data: Any, options: dict[str, Any]) -> pd.DataFrame:
+    def _frame(self, data: Data, options: ReadKeywords) -> pd.DataFrame:
         first = self.networks[0]
-        return as_frame(data, first.variables, **first.conventions.reading(data, options))
+        return as_frame(data, first.variables, **first.conventions.reading(data, dict(options)))
 
     def _logs(self, frame: pd.DataFrame) -> np.ndarray:
         logs = [net.log_probability(frame, missing_values=None) for net in self.networks]
@@ -280,7 +298,7 @@ def average_networks(
     networks = [problem.fit(problem.marked(g)) for g in progress(graphs, "Fitting graphs")]
     return NetworkAverage(tuple(networks), np.array(counts) / draws)
 
-# %% ../../../nbs/api/networks/comparison.ipynb #6bcbae92
-def random_network(size: int, parents: int = 2, states: int = 2, seed: Any = 0) -> DiscreteNetwork:
+# %% ../../../nbs/api/networks/comparison.ipynb #e672c565
+def random_network(size: int, parents: int = 2, states: int = 2, seed: Seed = 0) -> DiscreteNetwork:
     "An invented network of `size` variables with `states` states and at most `parents` parents."
     return DiscreteNetwork(random_tables(size, parents, states, seed))

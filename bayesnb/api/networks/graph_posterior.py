@@ -151,7 +151,7 @@ def _until_precise(
             due = count * 5 // 4
     return seen
 
-# %% ../../../nbs/api/networks/graph_posterior.ipynb #707b4560
+# %% ../../../nbs/api/networks/graph_posterior.ipynb #b4b3c416
 Turns = Iterator[tuple[FamilyScore, np.ndarray]]
 
 
@@ -249,7 +249,9 @@ class _Sampler:
         options, names = self.problem.options, self.problem.source.variables.names
         priors = Priors(self.problem.graph_prior, USUAL_WEIGHTS)
         if not options.conjugate and options.score == "bayes":
-            priors.weights, rounds = EVEN_WEIGHTS, LEARNING_ROUNDS + self.burn_in
+            if not (self.problem.mixed or self.problem.experiments):  # the score is a TableScore
+                priors.weights = EVEN_WEIGHTS
+            rounds = LEARNING_ROUNDS + self.burn_in
             for score, draws in islice(self.turns(priors, generator(0)), rounds):
                 priors.learn(score, spaced_graphs(draws, names, LEARNING_GRAPHS), self.constraints)
         return priors

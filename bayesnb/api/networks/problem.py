@@ -17,7 +17,7 @@ import pandas as pd
 
 from . import fitting
 from .dag import DAG
-from .experiments import pc_graph, spliced
+from .experiments import pc_graph, splice_posteriors
 from .mixed import network_of
 from .network import Network
 from .options import GraphPrior, Options, stated
@@ -83,7 +83,7 @@ class _Fitting:
         if self.experiments:
             groups = self.experiments.groups()
             fits = [self.on(rows)._conjugate_posterior(graph) for _, rows in groups]
-            return spliced(fits, self.experiments.group, self.source.total)
+            return splice_posteriors(fits, self.experiments.group, self.source.total)
         options = self.options
         how = {"missing": options.missing, "seed": options.seed, **options.fitting, **self.priors}
         if self.mixed:

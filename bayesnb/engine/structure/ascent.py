@@ -12,9 +12,14 @@ from itertools import combinations
 import numpy as np
 
 from ..graph.dag import Parents, padded, unpadded
-from .constraints import Constraints, obeyed
+from .constraints import Constraints, obeys_rules
 from .hill_climbing import Climber
-from .neighbours import neighbour_scores, ranked, scored, tolerance
+from bayesnb.engine.structure.neighbours import (
+    batch_scores,
+    descending_order,
+    neighbour_scores,
+    tolerance,
+)
 from .score import FamilyScore
 
 SHARE = 0.1  # of the best gain, down to which one step up makes further moves
@@ -49,9 +54,9 @@ def _reversals(
     parents = choices[:, subsets]  # (arcs, ends, subsets, places)
     exists = np.less(subsets[1].max(axis=1), sizes[:, None, None]).repeat(2, axis=1)
     children, families = arcs.repeat(2 ** sizes.repeat(2)), parents[exists]
-    found = scored(score, rules, children, families)
+    found = batch_scores(score, rules, children, families)
     scores = np.full(exists.shape, -np.inf)
-    scores[exists] = np.where(obeyed(rules, children, families), found, -np.inf)
+    scores[exists] = np.where(obeys_rules(rules, children, families), found, -np.inf)
     return parents, scores
 
 # %% ../../../nbs/engine/structure/ascent.ipynb #41ca5925
@@ -116,7 +121,7 @@ class Ascent:
         gains = (scores.max(axis=2) - self.scores[arcs]).sum(axis=1)
         (good,) = (gains > 4 * tie).nonzero()
         changed: list[int] = []
-        for i in good[ranked(gains[good], tie)]:
+        for i in good[descending_order(gains[good], tie)]:
             best = (scores[i] >= scores[i].max(axis=1, keepdims=True) - tie).argmax(axis=1)
             u, v = arcs[i].tolist()
             untouched = u not in changed and v not in changed

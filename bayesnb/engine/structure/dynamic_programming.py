@@ -12,9 +12,9 @@ from functools import cache, lru_cache
 import numpy as np
 
 from ..base.parallel import progress
-from .candidates import joined
+from .candidates import stack_parents
 from .constraints import Constraints
-from .neighbours import BATCH, scored
+from .neighbours import BATCH, batch_scores
 from .score import FamilyScore
 
 AllFamilies = list[tuple[np.ndarray, np.ndarray]]
@@ -48,8 +48,8 @@ def all_families(score: FamilyScore, constraints: Constraints) -> AllFamilies:
 
     def score_waiting() -> None:
         owners, rows = zip(*waiting, strict=True)
-        lengths, parents = list(map(len, rows)), joined(*rows)
-        values = scored(score, constraints, np.repeat(owners, lengths), parents)
+        lengths, parents = list(map(len, rows)), stack_parents(*rows)
+        values = batch_scores(score, constraints, np.repeat(owners, lengths), parents)
         masks = bits[parents] @ np.ones(parents.shape[1], np.int32)
         for child, length, end in zip(owners, lengths, np.cumsum(lengths), strict=True):
             found[child].append((masks[end - length : end], values[end - length : end]))

@@ -14,9 +14,9 @@ from ..base.parallel import parallel_map, progress, thread_count
 from ..base.random import generator
 from ..data.variables import Label
 from ..graph.dag import Graph, Parents, padded, unpadded
-from .candidates import FamilyPool, arranged, expand, joined
+from .candidates import FamilyPool, expand, stack_parents, useful_families
 from .graph_moves import as_menu, redraw
-from .neighbours import scored, toggled
+from .neighbours import batch_scores, toggle_parents
 from .score import FamilyScore
 
 BLOCK = 4  # variables that are redrawn together
@@ -26,7 +26,7 @@ MARGIN = -7.0  # a family this many log units below a smaller one stays off the 
 def in_sequence(*runs: np.ndarray) -> np.ndarray:
     "Several runs of the same chains, one after another."
     chains, _, n, _ = runs[0].shape
-    rows = joined(*(run.swapaxes(0, 1).reshape(-1, run.shape[-1]) for run in runs))
+    rows = stack_parents(*(run.swapaxes(0, 1).reshape(-1, run.shape[-1]) for run in runs))
     return rows.reshape(-1, chains, n, rows.shape[1]).swapaxes(0, 1)
 
 
@@ -96,7 +96,7 @@ class GraphChains:
         self.rows = [slice(k * self.n, (k + 1) * self.n) for k in range(len(starts))]
         pool.expanded[:] = False  # a search keeps fewer neighbours than a chain needs
         self.children = np.tile(np.arange(self.n), len(starts))
-        self.graphs = joined(*map(padded, starts))
+        self.graphs = stack_parents(*map(padded, starts))
         self.tune(self.snapshot())
 
     def tune(self, draws: np.ndarray) -> None:
@@ -132,12 +132,12 @@ def _on_menu(chains: GraphChains, rows: np.ndarray | slice) -> np.ndarray:
 
 
 def _read_pool(chains: GraphChains) -> None:
-    families, places = arranged(chains.pool, MARGIN)
+    families, places = useful_families(chains.pool, MARGIN)
     chains.menu = as_menu(families.parents, families.scores, families.own)
     chains.positions = np.full(len(chains.pool.scores) + 1, -1)
     chains.positions[places] = np.arange(len(places))
     chains.chosen = _on_menu(chains, slice(None))
-    chains.graphs = joined(chains.graphs, families.parents)[: len(chains.children)].copy()
+    chains.graphs = stack_parents(chains.graphs, families.parents)[: len(chains.children)].copy()
 
 
 def _redraw_blocks(chains: GraphChains, blocks: np.ndarray) -> None:
@@ -158,10 +158,13 @@ def _redraw_links(chains: GraphChains) -> None:
     place, anyone = np.divmod(chains.rng.integers(n * (k + 1)), n)
     partners = np.where(place < k, chains.graphs[rows, np.minimum(place, k - 1)], anyone)
     changes = np.column_stack([np.full(len(rows), -1), partners])
-    both, own = toggled(chains.graphs, rows.repeat(2), changes.ravel()), 2 * np.arange(len(k) + 1)
+    both, own = (
+        toggle_parents(chains.graphs, rows.repeat(2), changes.ravel()),
+        2 * np.arange(len(k) + 1),
+    )
     free = rules.free[children, partners] & (partners != children)
     offered, scores = free.repeat(2), np.full(len(both), -np.inf)
-    scores[offered] = scored(pool.score, rules, children.repeat(2)[offered], both[offered])
+    scores[offered] = batch_scores(pool.score, rules, children.repeat(2)[offered], both[offered])
     is_parent = (both == partners.repeat(2)[:, None]).any(axis=1)
     scores += np.log((1 + n * is_parent) / (1 + (both >= 0).sum(axis=1)))
     graphs, taken, menu = both[::2].copy(), own[:-1].copy(), as_menu(both, scores, own)[:3]

@@ -15,7 +15,7 @@ from ..base.parallel import inner, loop
 from .candidates import FamilyPool
 from .constraints import Constraints
 from .linear_scores import LinearForm, linear_form, linear_neighbours
-from .neighbours import neighbour_scores, ranked, scored
+from .neighbours import batch_scores, descending_order, neighbour_scores
 from .score import FamilyScore
 
 KEPT_FAMILIES, KEPT_SCORES, KEPT_ENDS = 2**18, 2**20, 64
@@ -239,12 +239,12 @@ class Explored:
         if self.known.used[-1] > KEPT_FAMILIES // 2:
             self.forget()
         score, everyone = self.pool.score, np.arange(self.n)
-        present = self.note(everyone, graph, scored(score, self.constraints, everyone, graph))
+        present = self.note(everyone, graph, batch_scores(score, self.constraints, everyone, graph))
         if self.direct is None:
             families = self.known.families[: self.known.used[-1]]
             unknown, promise = families["row"] < 0, families["promise"]
             (wanted,) = (unknown & (promise > -np.inf)).nonzero()
-            wanted = wanted[ranked(promise[wanted], self.pool.tie)[:most]]
+            wanted = wanted[descending_order(promise[wanted], self.pool.tie)[:most]]
             wanted, promise[:] = np.union1d(wanted, present[unknown[present]]), -np.inf
             children, parents = families["child"][wanted], self.parents(wanted)
             near = neighbour_scores(score, self.constraints, children, parents)

@@ -64,7 +64,7 @@ def _sum_log_gammas(
         total += weights[j] * ((x + 7.5) * _log(x + 8) - x - shift + stirling_tail(x + 8))
     return total
 
-# %% ../../../nbs/engine/structure/table_score.ipynb #d9278384
+# %% ../../../nbs/engine/structure/table_score.ipynb #290f755e
 @loop
 def _score_tables(
     counts: np.ndarray,
@@ -110,7 +110,7 @@ def _averaged(
     weights: np.ndarray, counts: np.ndarray, spans: np.ndarray, states: np.ndarray, unit: float
 ) -> np.ndarray:
     "The log evidence of each table, averaged over its priors with these `weights`."
-    (used,) = weights.any(axis=1).nonzero()
+    used = np.flatnonzero(weights.any(axis=1))
     out = np.empty((len(used), len(ROW_PRECISIONS), len(spans)))
     work = np.empty((4, 2 * (spans[:, 1] - spans[:, 0]).max() + 16))
     for row, own in zip(used, out, strict=True):

@@ -187,6 +187,19 @@ def test_a_learned_prior_does_not_shrink_an_effect():
     assert np.allclose(found, expected, atol=0.03)
 
 
+def test_a_networks_intervals_cover_on_skewed_counts():
+    rng, z = np.random.default_rng(0), []
+    for _ in range(30):
+        a = rng.normal(size=500)
+        t = rng.random(500) < expit(a)
+        y = rng.poisson(np.exp(1 + t / 2 + a / 2) * rng.exponential(size=500))
+        net = bn.fit([("a", "t"), ("a", "y"), ("t", "y")], {"a": a, "t": t, "y": y})
+        with warnings.catch_warnings(action="ignore", category=bn.Notice):
+            mean, sd, *_ = net.effect("y", "t", draws=50).iloc[0]
+        z.append((mean - np.exp(1.125) * np.expm1(0.5)) / sd)
+    assert (np.abs(z) < 2).sum() >= 27 and abs(np.mean(z)) < 0.5
+
+
 def test_hidden_causes_and_missing_paths_are_not_passed_over():
     rows = bn.random_network(3, seed=1).sample(300).set_axis(list("tmy"), axis=1)
     net = bn.fit(bn.DAG(map(tuple, ["ut", "uy", "ty"])), rows, latent={"u": 2}, nodes="conjugate")

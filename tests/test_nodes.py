@@ -15,6 +15,7 @@ import bayesnb as bn
 from bayesnb.engine.data.dataset import as_cases
 from bayesnb.engine.io.sources import as_source
 from bayesnb.engine.nodes.log_linear import LogLinear, within_bins
+from bayesnb.engine.nodes.terms import RESERVED
 
 KINDS = {
     "table": ("colour", ["group", "rating"]),
@@ -165,19 +166,42 @@ def test_a_saved_node_answers_and_learns_as_before(kind, tmp_path):
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "table"])
 def test_the_posterior_is_calibrated(kind):
     """Draw the truth from a posterior, simulate rows from it, update, and rank the truth."""
-    # A linear node is fitted as if it were not cut off at its bound, so that must be rare.
-    rows = invented(150).assign(visits=lambda t: t.visits + 9 * (kind == "bounded line"))
-    net, rng, ranks = fitted(kind, rows), np.random.default_rng(0), []
+    net, rng, ranks = fitted(kind, invented(150)), np.random.default_rng(0), []
     node = net.posterior.nodes[net.variables.index(KINDS[kind][0])]
     x = as_cases(as_source(invented(300, seed=3), known=net.variables, extend=True))[
         list(node.family)
     ]
+    last = -2  # a weight, and not the sd
+    if isinstance(node, LogLinear):
+        last = -1 - (node.terms.precision == RESERVED).sum()
     for truth in node.draw(200, rng):
         x[-1] = node.at(truth).sample(x, rng)
         after = node.fitted(x, np.ones(300), node.statistics)
-        last = -1 if isinstance(node, LogLinear) else -2  # a weight, and not the sd
         ranks.append((after.draw(99, rng)[:, last] < truth[last]).sum())
     assert stats.chisquare(np.bincount(np.array(ranks) // 20, minlength=5)).pvalue > 0.005
+
+
+def test_a_line_that_is_cut_off_at_zero_is_recovered():
+    x, noise = np.random.default_rng(0).normal(size=(2, 9000))
+    rows = pd.DataFrame({"x": x, "y": 1 + x + noise}).query("y > 0")
+    first = bn.fit([("x", "y")], rows[:500], nodes={"y": "linear"})
+    net = first.update(rows[500:])
+    for value in -1, 0, 2:  # least squares has a slope of 0.72
+        truth, found = stats.truncnorm(-1 - value, np.inf, 1 + value), net.query("y", {"x": value})
+        assert np.allclose([found.mean(), found.std()], [truth.mean(), truth.std()], atol=0.05)
+
+
+@pytest.mark.parametrize("n", [8, 40, 400])
+def test_a_line_on_a_column_that_piles_up_at_a_bound_stays_near_the_data(n):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=n)
+    for y in (
+        rng.exponential(np.exp(x / 2)),
+        rng.beta(np.exp(x), 1),
+        (x + rng.normal(size=n)).clip(0),
+    ):
+        net = bn.fit([("x", "y")], {"x": x, "y": y}, nodes={"y": "linear"}, continuous=["y"])
+        assert net.sample(5000)["y"].mean() == pytest.approx(y.mean(), abs=2.5 * stats.sem(y))
 
 
 def test_the_posterior_of_a_table_is_calibrated():
@@ -205,7 +229,8 @@ def test_the_evidence_is_the_integral_of_likelihood_times_prior(kind):
     precision = np.diag(factor.T @ factor - node.statistics[:-1, :-1])
     logs = np.concatenate([node.log_prob(x, part).sum(axis=1) for part in np.split(drawn, 10)])
     logs += stats.norm.logpdf(drawn, 0, precision**-0.5).sum(axis=1)
-    logs -= stats.multivariate_normal.logpdf(drawn, mode, np.linalg.inv(factor.T @ factor))
+    logs -= stats.norm.logpdf((drawn - mode) @ factor.T).sum(axis=1)
+    logs -= np.log(factor.diagonal()).sum()
 
     evidence += np.sum(within_bins(node.margins[-1], x[-1]))
     assert logsumexp(logs) - np.log(1000) == pytest.approx(evidence, abs=0.7)
@@ -251,6 +276,16 @@ def test_annealing_through_a_tight_line_agrees_with_observing_its_parent():
         net.probability(rest | given, log=True) for given in ({"level": -3.0}, {"fahrenheit": 26.6})
     ]
     assert densities[0] - np.log(1.8) == pytest.approx(densities[1], abs=0.06)
+
+
+def test_a_density_through_a_tight_line_needs_no_long_annealing(monkeypatch):
+    from bayesnb.engine.simulation import annealing
+
+    monkeypatch.setattr(annealing, "MOST_STEPS", 3)
+    net, rest = whole()[0], {"visits": 9}
+    exact = net.probability(rest | {"level": -3.0}, log=True) - np.log(1.8)
+    found = net.probability(rest | {"fahrenheit": 26.6}, log=True, error=0.02)
+    assert found == pytest.approx(exact, abs=0.1)
 
 
 def test_simulation_agrees_with_likelihood_weighting():

@@ -187,14 +187,28 @@ def test_a_factor_with_many_levels_keeps_its_exact_link():
     assert net.query("lifeExp", {"country": "Zambia"}).mean() == pytest.approx(observed, abs=3)
 
 
-def test_update_refuses_rows_that_a_histogram_cannot_place():
+def test_update_follows_rows_far_beyond_a_histograms_range(tmp_path):
     depths = public("datasets", "quakes")[["depth"]]
     net = bn.learn(depths[:300])
     assert net.update(depths[300:]).query("depth").mean() == pytest.approx(
         depths.mean().item(), rel=0.02
     )
-    with pytest.raises(bn.InputError, match="700 new values of 'depth'"):
-        net.update(depths[300:] + 1000)
+    for shift in 1000, -1000:
+        with pytest.warns(bn.Notice, match="700 new values of 'depth'"):
+            net.update(depths[300:] + shift).save(tmp_path / "net.json")
+        belief = bn.load(tmp_path / "net.json").query("depth")
+        seen = pd.concat([depths[:300], depths[300:] + shift])["depth"]
+        for cut in seen.quantile([0.1, 0.3, 0.5, 0.7, 0.9]):
+            assert belief.cdf(cut) == pytest.approx((seen <= cut).mean(), abs=0.04)
+
+
+def test_a_category_that_is_cut_from_a_column_has_a_sharp_threshold():
+    net = bn.learn(public("MASS", "birthwt"))  # low is bwt < 2500
+    assert net.query("low", {"bwt": 2400})[1] > 0.97 and net.query("low", {"bwt": 2700})[1] < 0.01
+    rng = np.random.default_rng(0)
+    apart = rng.random(300) < 0.5  # two clusters are no threshold
+    clusters = pd.DataFrame({"apart": apart, "x": rng.normal(8 * apart, 1)})
+    assert bn.learn(clusters).dag.arcs == (("apart", "x"),)
 
 
 def test_columns_that_were_not_yet_recorded_leave_a_complete_one_alone():

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import signal
 from scipy.stats import norm
 
 import bayesnb as bn
@@ -179,6 +180,23 @@ def test_a_trend_goes_on_beyond_the_training_range_even_with_skipped_steps():
         ahead = bn.learn(known, time="t").forecast("x", known, 10)
         assert ahead.lower.iloc[-1] > known.x.max()
         assert abs(ahead["mean"].iloc[-1] / data.x.iloc[-1] - 1) < 0.05
+
+
+@pytest.mark.parametrize("kind", ["streaks", "growth", "storm", "plain"])
+def test_forecasts_cover_when_errors_persist_or_change_size(kind):
+    rng, inside = np.random.default_rng(0), []
+    for shocks in rng.normal(size=(40, 156)):
+        x = {
+            "streaks": signal.lfilter([1], [1, -0.7], shocks).cumsum(),
+            "growth": np.exp((0.03 + 0.02 * shocks).cumsum()),
+            "storm": (shocks * np.where(np.arange(156) < 125, 1, 4)).cumsum(),
+            "plain": signal.lfilter([1], [1, -0.7], shocks),
+        }[kind]
+        past = pd.DataFrame({"t": range(150), "x": x[:150]})
+        net = bn.fit([("x[t-1]", "x")], past, time="t", nodes={"x": "linear"})
+        ahead = net.forecast("x", past, 6, level=0.9, draws=500)
+        inside.append((ahead.lower < x[150:]) & (x[150:] < ahead.upper))
+    assert 0.83 < np.mean(inside) < 0.96
 
 
 def patients(n=200):

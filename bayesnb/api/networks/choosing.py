@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LONG_CASES', 'check_gap_options', 'updated', 'kinds_in', 'Chooser']
 
-# %% ../../../nbs/api/networks/choosing.ipynb #221b10d8
+# %% ../../../nbs/api/networks/choosing.ipynb #de0f6241
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ import numpy as np
 from . import fitting
 from .parameters import NodeParameters, TableParameters
 from ...engine.base.blas import single_threaded_blas
-from ...engine.base.errors import InputError, check_count
+from ...engine.base.errors import InputError, check_count, notice
 from ...engine.base.parallel import parallel_map
 from ...engine.base.random import generator, stream_key
 from ...engine.data.dataset import Dataset, Source, as_cases, as_codes, as_rows
@@ -31,8 +31,11 @@ from ...engine.missing.rows import case_weights
 from ...engine.nodes.categorical import MAX_NETWORK_CELLS
 from ...engine.nodes.choice import LARGEST_TABLE, Choice, check_kind, fitted_node, from_counts
 from ...engine.nodes.dirichlet import DirichletTables, IncompleteCounts
+from ...engine.nodes.drift import WeightedCases, expanded_again, moved_far, stand_ins
+from ...engine.nodes.log_linear import LogLinear
 from ...engine.nodes.margins import Margin, margin_of
 from ...engine.nodes.stepwise import Sample
+from ...engine.nodes.terms import RESERVED
 from ...engine.simulation.model import Given, JointModel
 from ...engine.simulation.posterior import NodePosterior
 from ...engine.simulation.rows import completed, log_probabilities
@@ -44,7 +47,7 @@ from ...engine.structure.refinement import refine_nodes
 
 LONG_CASES = 10_000
 
-# %% ../../../nbs/api/networks/choosing.ipynb #448547a4
+# %% ../../../nbs/api/networks/choosing.ipynb #f7279cd1
 def _with_tallies(before: NodePosterior, after: NodePosterior, source: Source) -> NodePosterior:
     "`after`, with the counts behind the `bounds` of each small discrete family."
     sizes = np.where(source.variables.sizes > 0, source.variables.sizes, np.inf)
@@ -99,22 +102,37 @@ def check_gap_options(source: Source, missing: str, options: Mapping[str, Any]) 
     fitting.check_fit(source, missing, rest)
 
 
-def _check_ranges(posterior: NodePosterior, x: np.ndarray, weights: np.ndarray) -> None:
-    "Refuse rows with far more values outside a node's range than its tails could explain."
+def _note_ranges(posterior: NodePosterior, x: np.ndarray, weights: np.ndarray) -> None:
+    "Tell of far more values outside a histogram's range than its tails could explain."
     for name, node, values in zip(posterior.variables.names, posterior.nodes, x, strict=True):
-        if (cells := node.margins[-1].cells) and node.kind != "fixed":
+        if (cells := node.margins[-1].cells) and node.kind == "histogram":
             seen = np.flatnonzero(cells.counts)
-            low, high = (
-                cells.edges[[seen[0], seen[-1] + 1]]
-                if node.kind == "histogram"
-                else (cells.lower, cells.upper)
-            )
+            low, high = cells.edges[[seen[0], seen[-1] + 1]]
             outside = weights[(values < low) | (values > high)].sum()
             if outside > 5 + weights.sum() * (0.01 + 10 / cells.counts.sum()):
-                raise InputError(
-                    f"{outside:,.0f} new values of {name!r} lie outside {low:.4g} to {high:.4g}, "
-                    "the range that its node was built for. Learn again from all the rows."
+                notice(
+                    f"{outside:,.0f} new values of {name!r} lie outside {low:.4g} to {high:.4g}. "
+                    "Its outer bins now cover them, but its parents cannot tell them apart. For "
+                    "sharper answers there, learn again from all the rows."
                 )
+
+
+def _drifted_nodes(
+    first: NodePosterior, before: NodePosterior, after: NodePosterior, new: WeightedCases, key: int
+) -> dict[int, LogLinear]:
+    "The nodes of `before` that the `new` cases moved far, mended. `first` lacks any new states."
+    seen, drawn = first.cases - first.gaps, np.full((len(first.nodes), 1, 1000), np.nan)
+    found: dict[int, LogLinear] = {}
+    for i, (old, node) in enumerate(zip(first.nodes, before.nodes, strict=True)):
+        if not (isinstance(old, LogLinear) and isinstance(node, LogLinear)):
+            continue
+        if moved_far(node, after.nodes[i].parameters, seen[i]):
+            if not found:
+                first.model.forward(drawn, np.ones((len(drawn), 1), bool), generator(key))
+            family = list(node.family)
+            earlier = stand_ins(old, drawn[family, 0], seen[i])
+            found[i] = expanded_again(node, earlier, (new[0][family], new[1][i]))
+    return found
 
 
 def updated(
@@ -137,13 +155,15 @@ def updated(
         (each * source.total / weights.sum() + 0.5) / (posterior.cases + source.total + 1)
         for each in counts
     ]
-    _check_ranges(posterior, x, weights)
-    before = posterior.widened(source.variables, shares)
-    key = stream_key(seed) + math.ceil(
-        before.cases
-    )  # an update must not repeat the last one's noise
+    _note_ranges(posterior, x, weights)
+    weights = weights * source.total / weights.sum()
+    before = posterior.with_cells_for(x, weights).widened(source.variables, shares)
+    key = stream_key(seed) + math.ceil(before.cases)  # not the last update's noise again
     filled = completed(before.model, cases[0], Effort(0.5, key, 64))
-    return _learned(before, source, cases, filled, generator(key), options)
+    after = _learned(before, source, cases, filled, generator(key), options)
+    if drifted := _drifted_nodes(posterior, before, after, (filled, weights * ~np.isnan(x)), key):
+        return _learned(before.with_nodes(drifted), source, cases, filled, generator(key), options)
+    return after
 
 # %% ../../../nbs/api/networks/choosing.ipynb #9ff8b829
 def _latent_start(
@@ -190,7 +210,7 @@ def kinds_in(nodes: Any, variables: Variables) -> dict[int, str]:
         )
     return {}
 
-# %% ../../../nbs/api/networks/choosing.ipynb #80c17c3e
+# %% ../../../nbs/api/networks/choosing.ipynb #6294dd4e
 @dataclass(frozen=True, eq=False)
 class Chooser:
     "Chooses and fits nodes for `source`. `kinds` are those that the user set."
@@ -332,9 +352,9 @@ class Chooser:
         )
         before = NodePosterior(source.variables, graph, nodes, 0.0, np.zeros(len(nodes)))
         model = _learned(before, source, self.cases, x, generator(self.seed), {}, self).model
-        growth = sum(n.parameters.size for n in nodes) * math.log(
-            source.total / self.cases[1].sum()
-        )
+        reserved = sum((n.terms.precision == RESERVED).sum() for n in nodes if hasattr(n, "terms"))
+        free = sum(n.parameters.size for n in nodes) - reserved
+        growth = free * math.log(source.total / self.cases[1].sum())
         data = self.experiments.labelled if self.experiments else source
         likelihood = partial(
             _log_likelihood,

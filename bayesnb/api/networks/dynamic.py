@@ -233,7 +233,7 @@ class _Reading(_Unrolling):
         check_limit("cells of paths", cells, MAX_SERIES_CELLS, "Ask for fewer draws.")
         return int(draws)
 
-# %% ../../../nbs/api/networks/dynamic.ipynb #ea838676
+# %% ../../../nbs/api/networks/dynamic.ipynb #d7f454b5
 class DynamicNetwork(_Reading):
     """A network that repeats at every step of time.
 
@@ -271,9 +271,8 @@ class DynamicNetwork(_Reading):
             )
         needed = np.flatnonzero(bearing_on(self._layout, i)).tolist()
         drawn, answers = self.window._parameters.draw(min(n, PARAMETER_DRAWS), rng, needed), []
-        for end, age in zip(ends, series.ages[ends], strict=True):
-            start = series.last_window(end - 1, n, rng)
-            for values in paths(series, i, start, range(age, age + steps), drawn, rng):
+        for end in ends:
+            for values in paths(series, i, end - 1, steps, n, drawn, rng):
                 answers.append(summarised(values, np.full(n, 1 / n), size, level))
         return self._table(i, np.array(answers), grid.labels(future))
 

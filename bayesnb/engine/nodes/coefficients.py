@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['coefficients']
 
-# %% ../../../nbs/engine/nodes/coefficients.ipynb #86a0cfc6
+# %% ../../../nbs/engine/nodes/coefficients.ipynb #3f64b038
 import math
 from itertools import product
 from typing import Any
@@ -18,6 +18,7 @@ from ..data.variables import Label, Variables
 from .linear_normal import LinearNormal
 from .log_linear import LogLinear
 from .margins import Basis
+from .terms import RESERVED
 from ..numerics.quantiles import tails
 from ..numerics.summaries import summary_frame
 
@@ -69,7 +70,7 @@ def _summary(mean: np.ndarray, root: np.ndarray, freedom: float, level: float) -
     sd = scale / np.sqrt(1 - 2 / freedom) if freedom > 2 else scale * np.inf
     return np.array([mean, sd, *(mean + stdtrit(freedom, q) * scale for q in tails(level))])
 
-# %% ../../../nbs/engine/nodes/coefficients.ipynb #6e5d8373
+# %% ../../../nbs/engine/nodes/coefficients.ipynb #2599979f
 def _linear(node: LinearNormal, variables: Variables, level: float) -> tuple[np.ndarray, pd.Index]:
     (terms, amounts), (weights, variance, freedom) = _expansion(node, variables), node.posterior
     amounts = amounts[:, node.terms.source] * node.cells.scale / 2
@@ -101,6 +102,7 @@ def _log_linear(node: LogLinear, variables: Variables, level: float) -> tuple[np
         np.zeros((len(outcomes), len(terms))),
     )
     maps[..., size:] = effects[:, None, node.terms.target] * amounts[:, node.terms.source]
+    maps[..., size:] *= node.terms.precision < RESERVED
     if states:
         maps[:, 0, :size] = np.eye(size)[1:] - np.eye(size)[0]
         offsets[:, 0] = np.log(margin.shares[1:] / margin.shares[0])

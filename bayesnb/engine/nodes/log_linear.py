@@ -196,7 +196,7 @@ def _values_in(margin: Margin, bins: np.ndarray, rng: np.random.Generator) -> np
     shares = starts[at] + margin.shares[at] * rng.random(len(at))
     return cells.recorded(np.interp(shares, np.r_[0, margin.masses.cumsum()], cells.edges))
 
-# %% ../../../nbs/engine/nodes/log_linear.ipynb #5fd932b8
+# %% ../../../nbs/engine/nodes/log_linear.ipynb #739eafef
 @dataclass(frozen=True, eq=False)
 class LogLinear(Node):
     "A logistic, ordinal or histogram node with these `terms`."
@@ -238,17 +238,19 @@ class LogLinear(Node):
     def sample(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return _values_in(self.margins[-1], pick(np.exp(self._odds(x, None).clip(-200)), rng), rng)
 
+    def probabilities(self, x: np.ndarray, parameters: np.ndarray | None = None) -> np.ndarray:
+        "The probability of each state or bin, by row, given each case's parents."
+        odds = np.exp(self._odds(x, parameters).clip(-200))
+        return odds / odds.sum(axis=-2, keepdims=True)
+
     def expected(self, x: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
         "For each case's parents, the mean of a continuous child, or of the `scores` of the states."
-        margin, odds = self.margins[-1], np.exp(self._odds(x, None).clip(-200))
-        if margin.cells is not None and margin.bins is not None:
-            scores = np.bincount(margin.bins, margin.masses * margin.cells.means) / margin.shares
-        return scores @ odds / odds.sum(axis=0)
+        margin = self.margins[-1]
+        return (margin.bin_means if margin.cells else scores) @ self.probabilities(x)
 
     def tabulated(self, parameters: np.ndarray | None = None) -> np.ndarray:
         x = configurations_of([*(len(margin.shares) for margin in self.margins[:-1]), 1])
-        odds = np.exp(self._odds(x, parameters).clip(-200))
-        return np.ascontiguousarray((odds / odds.sum(axis=-2, keepdims=True)).mT)
+        return np.ascontiguousarray(self.probabilities(x, parameters).mT)
 
     def summarise(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
         likelihood = self._likelihood(x[-1], weights)

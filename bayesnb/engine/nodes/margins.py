@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['MANY_STATES', 'MOST_LEVELS', 'MOST_BINS', 'COSTS', 'Listing', 'FeatureBlock', 'Basis', 'Margin', 'normal_scores',
-           'discrete_margin', 'margin_of', 'widened_margin']
+           'discrete_margin', 'cell_masses', 'margin_of', 'widened_margin']
 
 # %% ../../../nbs/engine/nodes/margins.ipynb #521feb1a
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -85,7 +85,7 @@ def _basis(listing: Listing, shares: np.ndarray | None, knots: np.ndarray | None
         table if shares is None else table - (table @ shares)[:, None], names, blocks, knots
     )
 
-# %% ../../../nbs/engine/nodes/margins.ipynb #6dece502
+# %% ../../../nbs/engine/nodes/margins.ipynb #ab1061ba
 @dataclass(frozen=True, eq=False)
 class Margin:
     "One variable `as_parent` and `as_child`, with the `shares` of its states or bins."
@@ -100,6 +100,12 @@ class Margin:
     @cached_property
     def ordered(self) -> bool:
         return self.as_child.names[0] == "location"
+
+    @cached_property
+    def bin_means(self) -> np.ndarray:
+        "The mean value in each bin of a continuous variable."
+        assert self.cells is not None and self.bins is not None
+        return np.bincount(self.bins, self.masses * self.cells.means) / self.shares
 
 
 def _levels(labels: Sequence[Label], counts: np.ndarray, role: str, most: int) -> Listing:
@@ -166,7 +172,7 @@ def _bins(cells: Bins, heaps: np.ndarray) -> np.ndarray:
     return starts.searchsorted(np.arange(len(cells.counts)), "right")
 
 
-def _masses(cells: Bins) -> np.ndarray:
+def cell_masses(cells: Bins) -> np.ndarray:
     "The probability of each cell: an empty one is worth part of a case, and less further out."
     at, seen = np.arange(len(cells.counts)), np.flatnonzero(cells.counts)
     beyond = np.maximum(np.maximum(seen[0] - at, at - seen[-1]), 1)
@@ -179,7 +185,7 @@ def _continuous_margin(cells: Bins) -> Margin:
     heaps = np.flatnonzero(cells.atoms & (cells.counts >= HEAP * n))
     heaps = heaps[np.argsort(-cells.counts[heaps], kind="stable")[:2]]
     heaps = heaps[cells.counts[heaps] > 2 * np.median(cells.counts[seen])]
-    bins, masses, reach = _bins(cells, heaps), _masses(cells), 1e3 * cells.scale
+    bins, masses, reach = _bins(cells, heaps), cell_masses(cells), 1e3 * cells.scale
     inner = cells.means[seen]
     knots = np.r_[inner[0] - reach, inner, inner[-1] + reach]
     shares, line = np.r_[0, cells.counts[seen] / n, 0], (knots - cells.centre) / (2 * cells.scale)
@@ -237,15 +243,11 @@ def _with_state(basis: Basis, labels: Sequence[Label], ordered: bool, centre: np
 def widened_margin(margin: Margin, labels: Sequence[Label] | None, expected: np.ndarray) -> Margin:
     "`margin` over the states `labels`. New ones are `expected` in these shares of all cases."
     for size in range(len(margin.shares) + 1, len(labels or ()) + 1):
-        known, shares = (
-            (labels or ())[:size],
-            np.r_[margin.shares * (1 - expected[size - 1]), expected[size - 1]],
-        )
+        known, share = (labels or ())[:size], expected[size - 1]
+        shares = np.r_[margin.shares * (1 - share), share]
         as_parent, as_child = (
             _with_state(basis, known, margin.ordered, basis.table @ margin.shares)
             for basis in (margin.as_parent, margin.as_child)
         )
-        margin = replace(
-            margin, as_parent=as_parent, as_child=as_child, shares=shares / shares.sum()
-        )
+        margin = Margin(as_parent, as_child, shares / shares.sum())
     return margin

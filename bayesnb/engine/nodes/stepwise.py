@@ -6,7 +6,7 @@
 __all__ = ['ROUNDS', 'SHORTLIST', 'MOST_WEIGHTS', 'PRODUCT_COST', 'REQUIRED', 'Group', 'Sample', 'ParentFeatures', 'pool_of',
            'Residuals', 'main_effects', 'TermsFit', 'LogLinearChild', 'LinearChild', 'Stepwise']
 
-# %% ../../../nbs/engine/nodes/stepwise.ipynb #1ef9dde7
+# %% ../../../nbs/engine/nodes/stepwise.ipynb #fe93d976
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +23,7 @@ from bayesnb.engine.nodes.linear_normal import (
 )
 from .log_linear import LogLinear, Softmax, newton, peak, states_of, within_bins
 from .margins import COSTS, FeatureBlock, Margin
+from .mean_tilts import with_mean_tilts
 from .node import Node
 from .terms import Monomial, Terms, products
 from .toggling import SCALE_SHARES, SCALES, ArcCosts, toggled
@@ -255,7 +256,7 @@ class LinearChild:
         moments = self._moments(design)
         return normal_quadratic(moments[np.ix_(*[np.r_[terms.source, -1]] * 2)], fit.variance)
 
-# %% ../../../nbs/engine/nodes/stepwise.ipynb #d1d91692
+# %% ../../../nbs/engine/nodes/stepwise.ipynb #58d13779
 class Stepwise:
     """The search for the terms of `child`, among the parents in `pool`, at the cost `arcs`.
 
@@ -373,4 +374,9 @@ class Stepwise:
         "The node with the best terms. Its `parents` are by default those that have a term."
         family = (*(self.terms.features if parents is None else parents), self.index)
         margins = tuple(self.sample.margins[v] for v in family)
-        return self.child.node(family, margins, self.fit.statistics, self.terms, *self.fit.rest)
+        node = self.child.node(family, margins, self.fit.statistics, self.terms, *self.fit.rest)
+        if margins[-1].cells is None:
+            return node
+        cases = np.array([self.sample.x[v] for v in family]), self.sample.weights[self.index]
+        # The terms of a line were chosen without its bounds.
+        return node.fitted(*cases) if node.kind == "linear" else with_mean_tilts(node, *cases)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from .backward import solve_lines
 from bayesnb.engine.simulation.model import (
     IMPOSSIBLE,
     JointModel,
@@ -37,14 +38,21 @@ def _bound_together(model: JointModel) -> list[np.ndarray]:
 
 
 class Swarm:
-    "Particles `x` for rows whose `free` variables move under the factors that they `uses`."
+    """Particles `x` for rows whose `free` variables move under the factors that they `uses`.
+
+    Among those, the factors marked as `evidence` are raised to a power.
+    """
 
     def __init__(
-        self, model: JointModel, x: np.ndarray, free: np.ndarray, uses: np.ndarray
+        self,
+        model: JointModel,
+        x: np.ndarray,
+        free: np.ndarray,
+        uses: np.ndarray,
+        evidence: np.ndarray | None = None,
     ) -> None:
         self.model, self.x, self.free, self.uses = model, x, free, uses
-        self.evidence = uses.copy()
-        self.evidence[: len(free)] &= ~free
+        self.evidence = np.zeros(uses.shape, bool) if evidence is None else evidence
         self.logs, self.groups = np.zeros((len(uses), *x.shape[1:])), _bound_together(model)
         for f in np.flatnonzero(uses.any(axis=1)).tolist():
             self.logs[f, uses[f]] = model.logs(f, x, np.flatnonzero(uses[f]))
@@ -54,19 +62,22 @@ class Swarm:
         return np.einsum("fc,fcp->cp", self.evidence[:, cases] * 1.0, self.logs[:, cases])
 
     def _try(
-        self, group: Sequence[int], cases: np.ndarray, values: np.ndarray, gain: np.ndarray,
-        powers: np.ndarray, cancels: int = -1,
-    ) -> None:  # fmt: skip
+        self,
+        group: Sequence[int],
+        cases: np.ndarray,
+        values: np.ndarray,
+        gain: np.ndarray,
+        powers: np.ndarray,
+        cancels: int = -1,
+    ) -> None:
         "Accept `values` for `group` where `gain` and the change in the factors add to over zero."
         place, changes = (np.array(group)[:, None], cases), []
         before, self.x[place] = self.x[place], values
         for f in dict.fromkeys(f for v in group for f in self.model.touching[v]):
             if len(some := np.flatnonzero(self.uses[f, cases])):
                 new, old = self.model.logs(f, self.x, cases[some]), self.logs[f, cases[some]]
-                power = np.where(
-                    self.evidence[f, cases[some]], powers[cases[some]], float(f != cancels)
-                )
-                gain[some] += power[:, None] * (new - old)
+                power = np.where(self.evidence[f, cases[some]], powers[cases[some]], 1)
+                gain[some] += (power[:, None] - (f == cancels)) * (new - old)
                 changes.append((f, some, new, old))
         accepted = gain > 0
         self.x[place] = np.where(accepted, values, before)
@@ -89,10 +100,8 @@ class Swarm:
     def _walk(
         self, group: np.ndarray, cases: np.ndarray, powers: np.ndarray, rng: np.random.Generator
     ) -> None:
-        values, gain = (
-            self.x[np.ix_(group, cases)],
-            rng.standard_exponential((len(cases), self.x.shape[2])),
-        )
+        values = self.x[np.ix_(group, cases)]
+        gain = rng.standard_exponential(values.shape[1:])
         for v, own, step in zip(group, values, self._steps(group, cases, rng), strict=True):
             cells, moving = self.model.cells[v], self.free[v, cases]
             assert cells is not None
@@ -100,9 +109,8 @@ class Swarm:
             rounded = cells.resolution * (cells.whole | cells.atoms[cells.find(now)])
             new = now + step[moving] + rounded * (rng.random(now.shape) - 0.5)
             slack = cells.resolution / 2 * (cells.whole or cells.atoms.any())
-            gain[moving] += np.where(
-                (new < cells.lower - slack) | (new > cells.upper + slack), -np.inf, 0
-            )
+            outside = (new < cells.lower - slack) | (new > cells.upper + slack)
+            gain[moving] += np.where(outside, -np.inf, 0)
             own[moving] = cells.recorded(new)
         self._try(group.tolist(), cases, values, gain, powers)
 
@@ -115,13 +123,9 @@ class Swarm:
         for group in self.groups:
             if len(cases := np.flatnonzero(free[group].any(axis=0))):
                 tight = min(self.model.nodes[v].looseness or 1 for v in group) < 0.3
+                moving = group[free[group].any(axis=1)] if self.x.shape[2] > 2 else group
                 for _ in range(3 if tight or self.model.soft else 1):
-                    self._walk(
-                        group[free[group].any(axis=1)] if self.x.shape[2] > 2 else group,
-                        cases,
-                        powers,
-                        rng,
-                    )
+                    self._walk(moving, cases, powers, rng)
 
 # %% ../../../nbs/engine/simulation/annealing.ipynb #5fc64eba
 def _next_step(logs: np.ndarray, left: np.ndarray) -> np.ndarray:
@@ -178,19 +182,17 @@ def annealed(model: JointModel, asked: Questions, size: int, rng: np.random.Gene
     x, count = asked.x[..., None].repeat(size, axis=2), len(asked.rows)
     informed = model.ancestral(~np.isnan(asked.x))  # the other variables are drawn at the end
     uses = asked.uses & np.vstack([informed, np.ones((len(model.soft), count), bool)])
-    model.forward(x, asked.free & informed, rng)
-    swarm, lines = (
-        Swarm(model, x, asked.free & informed, uses),
-        np.tile(np.arange(size), (count, 1)),
-    )
-    weights, evidence, powers = np.empty((count, size)), np.zeros(count), np.zeros(count)
+    free, lines = asked.free & informed, np.tile(np.arange(size), (count, 1))
+    model.forward(x, free, rng)
+    weighed, evidence = solve_lines(model, x, free, uses, rng)
+    swarm = Swarm(model, x, free, uses, weighed)
+    weights, powers = np.empty((count, size)), np.zeros(count)
     cases, live = np.arange(count), np.ones(count, bool)
     for turn in range(MOST_STEPS, 0, -1):
         logs, left = swarm.log_likelihood(cases), 1 - powers[cases]
         steps = _next_step(logs, left) if turn > 1 else left
-        weights[cases], total = normalised(
-            np.where(logs > IMPOSSIBLE / 2, logs * steps[:, None], logs)
-        )
+        tempered = np.where(logs > IMPOSSIBLE / 2, logs * steps[:, None], logs)
+        weights[cases], total = normalised(tempered)
         evidence[cases] += total - np.log(size)
         powers[cases], live[cases] = powers[cases] + steps, steps < left
         if not len(cases := np.flatnonzero(live)):

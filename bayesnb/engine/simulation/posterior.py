@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NodePosterior']
 
-# %% ../../../nbs/engine/simulation/posterior.ipynb #8d56e779
+# %% ../../../nbs/engine/simulation/posterior.ipynb #7f76446f
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,6 +21,7 @@ from ..graph.dag import Graph
 from ..nodes.categorical import CPTs, check_cells
 from ..nodes.cells import Bins
 from ..nodes.dirichlet import MAX_DRAWN_CELLS, Arrays, IncompleteCounts, Report
+from ..nodes.growing import grown_margin
 from ..nodes.linear_gaussian import CLGParameters, family_of
 from ..nodes.linear_normal import PLAIN, LinearNormal
 from ..nodes.log_linear import LogLinear
@@ -51,7 +52,7 @@ def _gaussian(node: Node) -> bool:
         )
     return isinstance(node, Imposed) or not any(margin.cells for margin in node.margins)
 
-# %% ../../../nbs/engine/simulation/posterior.ipynb #af18be3f
+# %% ../../../nbs/engine/simulation/posterior.ipynb #952ceaca
 @dataclass(frozen=True, eq=False)
 class NodePosterior:
     "The `nodes` of a network after some `cases`, of which `gaps[i]` lacked variable i."
@@ -157,6 +158,22 @@ class NodePosterior:
         )
         tallies = {i: tally for i, tally in self.tallies.items() if i not in settings}
         return replace(self, graph=graph, nodes=tuple(nodes), completions=sets, tallies=tallies)
+
+    def with_cells_for(self, x: np.ndarray, weights: np.ndarray) -> Self:
+        "The posterior whose continuous variables' cells have counted the further cases `x`."
+        own = zip(self.nodes, self.cases - self.gaps, x, strict=True)
+        margins = [grown_margin(n.margins[-1], seen, values, weights) for n, seen, values in own]
+        nodes = (replace(n, margins=tuple(margins[v] for v in n.family)) for n in self.nodes)
+        return replace(self, nodes=tuple(nodes))
+
+    def with_nodes(self, changed: Mapping[int, Node]) -> Self:
+        "The posterior with some nodes `changed`, in every completion."
+        sets = tuple(
+            tuple(changed[i].statistics if i in changed else s for i, s in enumerate(each))
+            for each in self.completions
+        )
+        nodes = tuple(changed.get(i, node) for i, node in enumerate(self.nodes))
+        return replace(self, nodes=nodes, completions=sets)
 
     def widened(self, variables: Variables, shares: Sequence[np.ndarray]) -> Self:
         "The posterior over `variables`, whose new states are expected in these `shares`."

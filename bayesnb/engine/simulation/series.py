@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_SMOOTHED_CELLS', 'SUMMED_STATES', 'FEW_PARTICLES', 'LOOPED_DRAWS', 'summarised', 'Series', 'bearing_on', 'paths']
 
-# %% ../../../nbs/engine/simulation/series.ipynb #86b072f3
+# %% ../../../nbs/engine/simulation/series.ipynb #b3b99bf8
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +28,7 @@ from bayesnb.engine.simulation.filtering import (
     windows_at,
 )
 from .kalman import NormalStep, kalman_filter, kalman_smoother
+from .persistence import LinearPaths
 from .rows import RowMixtures
 from .window import Window
 
@@ -126,7 +127,7 @@ class Series:
             x[plan.patterns[plan.which[-1]].free] = values
         return x
 
-# %% ../../../nbs/engine/simulation/series.ipynb #6927f36c
+# %% ../../../nbs/engine/simulation/series.ipynb #204551a5
 def _sample_each(
     node: Any, x: np.ndarray, drawn: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
@@ -138,8 +139,7 @@ def _sample_each(
             node, sizes=[len(drawn), *node.sizes], table=drawn.reshape(-1, drawn.shape[-1])
         )
         return stacked.sample(np.vstack([which, x]), rng)
-    if isinstance(node, LinearNormal):
-        return node.sample_each(x, drawn[which], rng)
+
     values, step = np.empty(x.shape[1]), min(len(drawn), LOOPED_DRAWS)
     for k, parameters in enumerate(drawn[:step]):
         values[k::step] = node.at(parameters).sample(x[:, k::step], rng)
@@ -155,20 +155,47 @@ def bearing_on(window: Window, i: int) -> np.ndarray:
         marked = marked | np.isin(window.variable, window.variable[parents])
     return marked
 
-# %% ../../../nbs/engine/simulation/series.ipynb #bc6ec4e8
-def paths(
-    series: Series, i: int, x: np.ndarray, ages: range, drawn: Mapping[int, np.ndarray],
+# %% ../../../nbs/engine/simulation/series.ipynb #cec4da2d
+def _linear_paths(
+    series: Series,
+    row: int,
+    x: np.ndarray,
+    drawn: Mapping[int, np.ndarray],
     rng: np.random.Generator,
-) -> Iterator[np.ndarray]:  # fmt: skip
-    "Values of variable `i` at each of the `ages` that follow the windows `x`."
-    window, needed = series.window, bearing_on(series.window, i)
+) -> dict[int, LinearPaths]:
+    "The paths of each linear node that is `drawn`, from the windows `x` at the step `row`."
+    window, found = series.window, {}
+    rows = np.arange(row - series.ages[row] + window.lags, row + 1)
+    history = windows_at(window, series.x, series.ages, rows)
+    for j, own in drawn.items():
+        if isinstance(node := series.nodes[j], LinearNormal) and not window.static[j]:
+            family, each = list(node.family), own[np.arange(x.shape[1]) % len(own)]
+            seen = history[
+                family, : 0 if window.lag[j] else None
+            ]  # lagged nodes only start a series
+            found[j] = LinearPaths(node, each, seen, x[family], rng)
+    return found
+
+
+def paths(
+    series: Series,
+    i: int,
+    row: int,
+    steps: int,
+    n: int,
+    drawn: Mapping[int, np.ndarray],
+    rng: np.random.Generator,
+) -> Iterator[np.ndarray]:
+    "`n` values of variable `i` at each of the `steps` that follow the step `row`."
+    window, needed, x = series.window, bearing_on(series.window, i), series.last_window(row, n, rng)
+    lines = _linear_paths(series, row, x, drawn, rng)
     place = {each: j for j, each in enumerate(zip(window.variable, window.lag, strict=True))}
     newer = [place[v, max(lag - 1, 0)] for v, lag in place]
-    for age in ages:
+    for age in series.ages[row] + 1 + np.arange(steps):
         x, stage = x[newer] if age > window.lags else x, min(age, window.lags)
         for j in (j for j in window.now(stage) if needed[j] and not window.static[j]):
-            node = series.nodes[j]
-            x[j] = _sample_each(node, x[list(node.family)], drawn[j], rng)
+            node, own = series.nodes[j], x[list(series.nodes[j].family)]
+            x[j] = lines[j].step(own, rng) if j in lines else _sample_each(node, own, drawn[j], rng)
             if not (abs(x[j]) < 1e150).all():
                 raise InputError("The forecast grows without bound. Ask for fewer steps.")
         yield x[(window.variable == i) & (window.back(stage) == 0)][0]

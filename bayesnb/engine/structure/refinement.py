@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['order_of', 'refine_nodes']
 
-# %% ../../../nbs/engine/structure/refinement.ipynb #bcba309c
+# %% ../../../nbs/engine/structure/refinement.ipynb #04b072f7
 import heapq
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from ..base.blas import single_threaded_blas
 from ..base.parallel import parallel_map
+from ..data.variables import Variables
 from ..graph.dag import Graph
-from ..nodes.choice import Choice, best_node
+from ..nodes.choice import Choice, best_node, fitted_node
 from ..nodes.margins import MANY_STATES
 from ..nodes.stepwise import REQUIRED, Sample, pool_of
 from ..nodes.toggling import ArcCosts
@@ -38,13 +40,54 @@ def order_of(graph: Graph, constraints: Constraints) -> list[int]:
                 heapq.heappush(ready, keys[child])
     return order
 
-# %% ../../../nbs/engine/structure/refinement.ipynb #d7b1d194
+# %% ../../../nbs/engine/structure/refinement.ipynb #58ed7654
+def _separates(sample: Sample, category: int, child: int) -> bool:
+    "Whether the middle 90% of the child's values in each state overlaps that of no other state."
+    weights = np.minimum(sample.weights[category], sample.weights[child])
+    states, values, ranges = sample.x[category], sample.x[child], []
+    for state in np.unique(states[weights > 0]):
+        own = states == state
+        ends = np.quantile(values[own], [0.05, 0.95], weights=weights[own], method="inverted_cdf")
+        ranges.append(ends.tolist())
+    return all(first[1] < second[0] for first, second in pairwise(sorted(ranges)))
+
+
+def _is_cut_from(sample: Sample, variables: Variables, category: int, child: int) -> bool:
+    def evidence(first: int, second: int) -> float:
+        families = (first, ()), (second, (first,))
+        return sum(fitted_node(sample, variables, *family).log_evidence for family in families)
+
+    return _separates(sample, category, child) and evidence(child, category) > evidence(
+        category, child
+    )
+
+
+def _with_cuts_last(
+    order: list[int], sample: Sample, graph: Graph, constraints: Constraints
+) -> list[int]:
+    "`order`, with each continuous variable moved in front of the categories that are cut from it."
+    variables, order = constraints.variables, list(order)
+    for child in variables.continuous:
+        for parent in graph.parent_ids[child]:
+            start, end = order.index(parent), order.index(child)
+            free = (
+                constraints.allowed[child, parent]
+                and not constraints.required[order[start:end], child].any()
+            )
+            few = 0 < variables.sizes[parent] <= MANY_STATES
+            if few and free and start < end and _is_cut_from(sample, variables, parent, child):
+                order.insert(start, order.pop(end))
+    return order
+
+# %% ../../../nbs/engine/structure/refinement.ipynb #9de22eb9
 def refine_nodes(
     sample: Sample, graph: Graph, constraints: Constraints, by_arc: np.ndarray, by_size: np.ndarray,
     kinds: Mapping[int, str],
 ) -> Sequence[Choice]:  # fmt: skip
     "The best node for each variable in the order of `graph`, under a log prior over the arcs."
-    pool = pool_of(sample, order_of(graph, constraints))
+    with single_threaded_blas():
+        order = _with_cuts_last(order_of(graph, constraints), sample, graph, constraints)
+    pool = pool_of(sample, order)
     costs = np.where(constraints.required, REQUIRED, np.where(constraints.allowed, -by_arc, np.inf))
     # A sparse prior favours families that are nearly full, but no arc should come at a profit.
     steps = -np.diff(by_size)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Case', 'read_case', 'is_continuous', 'read_continuous', 'labelled_case', 'check_sample_size']
 
-# %% ../../../nbs/api/gaussian/case.ipynb #4fdc6cd0
+# %% ../../../nbs/api/gaussian/case.ipynb #17158762
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 
 from ...engine.base.errors import InputError, check_count, check_limit
-from ...engine.clg.shared_branches import Scopes
 from ...engine.data.dataset import GAP
 from ...engine.data.variables import Label, Variables
 from ...engine.graph.dag import reachable
 from ...engine.junction.evidence import joint_cells, read_evidence, read_targets
+from ...engine.junction.factors import Scope
 from ...engine.junction.forward_sampling import MAX_SAMPLE_CELLS
 from ...engine.junction.tree import SoftEvidence
 from ...engine.nodes.linear_gaussian import CLGParameters, position
 
-# %% ../../../nbs/api/gaussian/case.ipynb #b80f8b82
+# %% ../../../nbs/api/gaussian/case.ipynb #9d79c109
 class Case(NamedTuple):
     "What is known about one case: a column `x` with NaN for the rest, and any `soft` evidence."
 
@@ -35,7 +35,7 @@ class Case(NamedTuple):
         "The positions of the variables whose values are not known."
         return np.flatnonzero(np.isnan(self.x)).tolist()
 
-    def ancestors(self, network: CLGParameters, scopes: Scopes) -> set[int]:
+    def ancestors(self, network: CLGParameters, scopes: Sequence[Scope]) -> set[int]:
         "The nodes that bear on `scopes`: these, those with evidence, and all their ancestors."
         named = [i for scope in (*scopes, *(scope for scope, _ in self.soft)) for i in scope]
         known = np.flatnonzero(~np.isnan(self.x)).tolist()

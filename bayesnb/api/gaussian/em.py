@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from .fitting import available, before_data, with_states
+from .fitting import add_states, available, before_data
 from .parameters import belief, draw_networks
 from .score import mixed_score
 from bayesnb.engine.base.errors import (
@@ -298,7 +298,7 @@ def fit_mixed(
 def update_mixed(posterior: CLGPosterior, source: Source, **options: Any) -> CLGPosterior:
     "`posterior` after further rows. Where either has gaps, this is close to one fit but not equal."
     seen = _finite(source, available(posterior.graph, source))
-    return learned(with_states(posterior, source.variables), source, seen, **options)
+    return learned(add_states(posterior, source.variables), source, seen, **options)
 
 
 def _finite(source: Source, seen: CLGStatistics) -> CLGStatistics:

@@ -36,7 +36,7 @@ from ...engine.nodes.log_linear import LogLinear
 from ...engine.nodes.margins import Margin, margin_of
 from ...engine.nodes.stepwise import Sample
 from ...engine.nodes.terms import RESERVED
-from ...engine.simulation.model import Given, JointModel
+from ...engine.simulation.model import JointModel, ObservedCPD
 from ...engine.simulation.posterior import NodePosterior
 from ...engine.simulation.rows import completed, log_probabilities
 from ...engine.simulation.solving import Effort
@@ -87,7 +87,7 @@ def _log_likelihood(
     total = 0.0
     for condition in np.unique(x[-1]):
         rows, nodes = x[-1] == condition, zip(model.nodes, targets[int(condition)], strict=True)
-        free = tuple(Given(node.family[-1:]) if was_set else node for node, was_set in nodes)
+        free = tuple(ObservedCPD(node.family[-1:]) if was_set else node for node, was_set in nodes)
         total += _log_likelihood(
             replace(model, nodes=free), None, key, part.take(rows).select(list(range(len(free))))
         )

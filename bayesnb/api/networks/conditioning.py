@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Conditioning']
 
-# %% ../../../nbs/api/networks/conditioning.ipynb #85377941
+# %% ../../../nbs/api/networks/conditioning.ipynb #deb4a1c9
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ from bayesnb.engine.clg.enumeration import (
 )
 from ...engine.clg.relevance import equations, to_try
 from ...engine.clg.sampling import completed, run_forward, simulated
-from ...engine.clg.shared_branches import Scopes, answers_under, asking
+from ...engine.clg.shared_branches import answers_under, asking
 from ...engine.data.dataset import Dataset, as_rows
 from ...engine.data.variables import Label
 from ...engine.junction.forward_sampling import MAX_SAMPLE_CELLS
@@ -57,7 +57,7 @@ from bayesnb.engine.simulation.frames import (
 from ...engine.simulation.posterior import NodePosterior
 from ...networks import simulation
 
-# %% ../../../nbs/api/networks/conditioning.ipynb #26a40f3e
+# %% ../../../nbs/api/networks/conditioning.ipynb #b04b03be
 def _solve(
     network: CLGParameters, case: Case, wanted: Sequence[int] = (), **options: Any
 ) -> Branches:
@@ -72,7 +72,9 @@ def _solve(
     return block
 
 
-def _beliefs(network: CLGParameters, case: Case, scopes: Scopes, seed: Seed) -> dict[Scope, Any]:
+def _beliefs(
+    network: CLGParameters, case: Case, scopes: Sequence[Scope], seed: Seed
+) -> dict[Scope, Any]:
     "For each of `scopes`, a mixture of the branches' Normals or the average of their posteriors."
     asked, variables = asking(network, scopes), network.variables
     block = _solve(network, case, want="variances" if asked["wanted"] else None, seed=seed, **asked)
@@ -88,11 +90,13 @@ def _beliefs(network: CLGParameters, case: Case, scopes: Scopes, seed: Seed) -> 
         found[scope] = with_error(answer, errors)
     return found
 
-# %% ../../../nbs/api/networks/conditioning.ipynb #a6614548
-def _batches(network: CLGParameters, case: Case, scopes: Scopes, few: int) -> list[Scopes]:
+# %% ../../../nbs/api/networks/conditioning.ipynb #553d2c25
+def _batches(
+    network: CLGParameters, case: Case, scopes: Sequence[Scope], few: int
+) -> list[Sequence[Scope]]:
     "`scopes` together, if their branches are not too many; else those with `few` each alone."
 
-    def count(some: Scopes) -> float:
+    def count(some: Sequence[Scope]) -> float:
         missing, wanted = np.isnan(case.x), asking(network, some)["wanted"]
         tried = to_try(network, missing, equations(network, missing, wanted))
         return math.prod(network.variables.sizes[tried[:, 0]].tolist())
@@ -122,7 +126,7 @@ def _weighted_cases(
 
 # %% ../../../nbs/api/networks/conditioning.ipynb #d1a7b997
 @dataclass(frozen=True, eq=False)
-class _OneCase:
+class _ConditionedCase:
     linear: CLGParameters
 
     def _read(self, given: Any) -> Case:
@@ -213,7 +217,7 @@ class _OneCase:
         return {"mean": values.mean(axis=0), "lower": lower, "upper": upper}
 
 # %% ../../../nbs/api/networks/conditioning.ipynb #0e948a17
-class Conditioning(_OneCase):
+class Conditioning(_ConditionedCase):
     "Inference on a conditional `linear` Gaussian network."
 
     def class_probabilities(

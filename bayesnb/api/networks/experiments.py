@@ -92,7 +92,7 @@ def _tables(own: Sequence[DirichletTables], gaps: bool) -> dict[str, Any]:
 def _likelihood(source: Source) -> FamilyScore:
     if not source.variables.continuous:
         return TableLikelihood(source)
-    from bayesnb.gaussian.likelihood import mixed_likelihood
+    from bayesnb.api.gaussian.likelihood import mixed_likelihood
 
     return mixed_likelihood(source)
 

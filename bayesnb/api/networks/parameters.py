@@ -230,12 +230,12 @@ class NodeParameters:
         return self.posterior.table(i)
 
     def counts(self, i: int) -> np.ndarray:
-        from bayesnb.engine.nodes.shrunk_table import Table
+        from bayesnb.engine.nodes.shrunk_table import TableNode
 
         node, mean = self.posterior.nodes[i], self.table(i)
         if node.kind == "fixed":
             raise set_by_do(self.posterior.variables.names[i])
-        if isinstance(node, Table):
+        if isinstance(node, TableNode):
             return node.prior + node.statistics
         # The Dirichlet with the mean and the total variance of each row.
         drawn = self.posterior.draw_rows(400, 0, {i: slice(None)})[i]

@@ -68,7 +68,7 @@ def model_of(linear: CLGParameters) -> JointModel:
 
 # %% ../../../nbs/api/networks/simulating.ipynb #78031c92
 @dataclass(frozen=True, eq=False)
-class _OneCase:
+class _SimulatedCase:
     model: JointModel
     ranges: Ranges = field(default_factory=dict)
 
@@ -182,7 +182,7 @@ class _OneCase:
         return {"mean": mean, "lower": lower, "upper": upper}
 
 # %% ../../../nbs/api/networks/simulating.ipynb #4a4e6b3a
-class Simulation(_OneCase):
+class Simulation(_SimulatedCase):
     "Inference on any `model`."
 
     def class_probabilities(

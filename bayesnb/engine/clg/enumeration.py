@@ -16,7 +16,7 @@ import numpy as np
 from ..base.errors import ConvergenceWarning, notice
 from ..base.parallel import progress
 from ..base.random import generator
-from .conditioning import Conditional, condition
+from .conditioning import ConditionalNormal, condition
 from bayesnb.engine.clg.relevance import (
     Island,
     branched,
@@ -54,7 +54,7 @@ class Branches:
     which: np.ndarray
     likelihoods: list[SoftEvidence]
     short: dict[Any, np.ndarray]  # the posterior of each set of discrete parents of whole equations
-    solved: Conditional
+    solved: ConditionalNormal
     beliefs: Propagation
 
     def average(self, values: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from ..nodes.log_linear import LogLinear
 from ..nodes.margins import Basis, FeatureBlock, Margin
 from ..nodes.node import Node
 from ..nodes.settings import set_node
-from ..nodes.shrunk_table import Table
+from ..nodes.shrunk_table import TableNode
 from ..nodes.terms import Terms
 from ..simulation.posterior import NodePosterior
 
@@ -120,7 +120,7 @@ def _node(plain: dict[str, Any], family: tuple[int, ...], margins: tuple[Margin,
     if plain["kind"] == "table":
         shape = int(np.prod([len(m.shares) for m in margins[:-1]])), len(margins[-1].shares)
         prior = _array(plain["prior"], *shape, least=1e-300)
-        return Table(family, margins, _array(plain["statistics"], *shape, least=-1e-6), prior)
+        return TableNode(family, margins, _array(plain["statistics"], *shape, least=-1e-6), prior)
     own = plain["terms"]
     monomials = tuple(tuple((int(v), int(f)) for v, f in each) for each in own["monomials"])
     precision = _array(own["precision"], -1, least=1e-300)

@@ -17,7 +17,7 @@ from ..base.errors import InputError, check_choice, check_limit, listing
 from ..data.variables import Variables, table_shape
 from .margins import MANY_STATES, discrete_margin
 from .node import Node
-from .shrunk_table import Table, cell_of, learned_prior
+from .shrunk_table import TableNode, cell_of, learned_prior
 from bayesnb.engine.nodes.stepwise import (
     REQUIRED,
     LinearChild,
@@ -71,7 +71,9 @@ def _table(
     prior, evidence = learned_prior(counts, means)
     if around is not None and means is not None:
         evidence += around.log_evidence - (counts * np.log(means)).sum()
-    return Choice(Table(family, margins, counts, prior), evidence, evidence - arcs.of(family[:-1]))
+    return Choice(
+        TableNode(family, margins, counts, prior), evidence, evidence - arcs.of(family[:-1])
+    )
 
 
 def _plain(counts: np.ndarray) -> bool:
@@ -186,7 +188,9 @@ def from_counts(
         if kind == "table" or kind == "auto" and _plain(counts):
             prior, evidence = learned_prior(counts)
             return Choice(
-                Table(family, tuple(margins[v] for v in family), counts, prior), evidence, evidence
+                TableNode(family, tuple(margins[v] for v in family), counts, prior),
+                evidence,
+                evidence,
             )
         cells = np.flatnonzero(counts)
         x = zip(family, np.unravel_index(cells, variables.sizes[list(family)]), strict=True)

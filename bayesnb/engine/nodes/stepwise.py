@@ -26,7 +26,7 @@ from .margins import COSTS, FeatureBlock, Margin
 from .mean_tilts import with_mean_tilts
 from .node import Node
 from .terms import Monomial, Terms, products
-from .toggling import SCALE_SHARES, SCALES, ArcCosts, toggled
+from .toggling import SCALE_SHARES, SCALES, ArcCosts, toggle_groups
 
 ROUNDS, SHORTLIST, MOST_WEIGHTS = 8, 24, 250
 PRODUCT_COST, REQUIRED = 3.0, -1000.0
@@ -362,7 +362,7 @@ class Stepwise:
             self.child.quadratic(terms, design, at, self.fit),
             [g.size for g in groups],
         )
-        found = toggled(quadratic, fixed, sizes, parents, costs, self.arcs, now)
+        found = toggle_groups(quadratic, fixed, sizes, parents, costs, self.arcs, now)
         if (found == now).all() or not ((found > 0) != (now > 0)).any() and (found > now / 2).all():
             self.done = True
         else:

@@ -21,7 +21,7 @@ from ..nodes.dirichlet import DirichletTables
 from ..nodes.linear_normal import LinearNormal
 from ..nodes.log_linear import LogLinear
 from ..nodes.node import Node
-from ..nodes.shrunk_table import Table
+from ..nodes.shrunk_table import TableNode
 from .model import JointModel, normalised
 from .posterior import NodePosterior
 
@@ -35,7 +35,7 @@ def _light(prior: np.ndarray) -> np.ndarray:
 
 def unshrunk_node(node: Node) -> Node:
     "`node` with the same statistics, and a prior that hardly pulls."
-    if isinstance(node, Table):
+    if isinstance(node, TableNode):
         return replace(node, prior=_light(node.prior))
     if isinstance(node, LinearNormal | LogLinear):
         precision = node.terms.precision.clip(max=WIDE_PRECISION)

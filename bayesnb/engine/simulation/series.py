@@ -17,7 +17,7 @@ from scipy.special import ndtri
 from ..base.errors import ConvergenceWarning, InputError, check_limit, notice
 from ..nodes.conjugate import Conjugate
 from ..nodes.linear_normal import LinearNormal
-from ..nodes.shrunk_table import Table
+from ..nodes.shrunk_table import TableNode
 from bayesnb.engine.simulation.filtering import (
     FilterPlan,
     FilterStep,
@@ -132,7 +132,7 @@ def _sample_each(
     node: Any, x: np.ndarray, drawn: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     which = np.arange(x.shape[1]) % len(drawn)
-    if isinstance(node, Table):
+    if isinstance(node, TableNode):
         node = Conjugate(node.family, node.sizes[:-1], node.parameters, None)
     if isinstance(node, Conjugate):
         stacked = replace(

@@ -6,6 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -94,10 +95,15 @@ def test_an_outlying_row_is_not_separation():
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 @pytest.mark.parametrize("prior_sd", [None, 1e6])
 def test_default_follows_the_grid_on_separated_data(link, prior_sd):
-    fit, grid = (
-        bn.glm("y ~ x", SEPARATED, prior_sd=prior_sd, link=link, method=m) for m in ("mcmc", "grid")
-    )
-    assert_close(fit, grid.mean(), grid.std())
+    model = partial(bn.glm, "y ~ x", SEPARATED, prior_sd=prior_sd, link=link)
+    fit, grid = model(), model(method="grid")
+    if prior_sd:
+        assert_close(fit, grid.mean(), grid.std())
+    else:  # a t with 4 degrees of freedom has no fourth moment, so the sd of draws never settles
+        assert ((fit.mean() - grid.mean()).abs() < 0.05 * grid.std()).all()
+        for name, mean in grid.mean().items():
+            spreads = (f.average(lambda d, n=name, m=mean: abs(d[n] - m)) for f in (fit, grid))
+            assert next(spreads).value == pytest.approx(next(spreads).value, rel=0.05)
     assert fit.log_evidence == pytest.approx(grid.log_evidence, abs=0.02)
 
 
@@ -357,9 +363,11 @@ def test_a_factor_with_many_levels_is_its_indicators(family):
 def test_an_update_keeps_the_first_default_prior():
     rows = simulated("binomial", 40, 1).assign(x0=lambda d: d.x0 * np.repeat([1, 5], 20))
     later = bn.glm("y ~ 0 + x0", rows[:20], method="grid").update(rows[20:])
-    sd = 2.5 / np.sqrt((rows.x0[:20] ** 2).mean())
-    whole = bn.glm("y ~ 0 + x0", rows, prior_sd=sd, method="grid")
-    assert later.log_evidence == pytest.approx(whole.log_evidence, abs=1e-6)
+    slopes = np.linspace(-10, 10, 20_001)
+    prior = stats.t(4, 0, 2.5 / np.sqrt((rows.x0[:20] ** 2).mean())).pdf(slopes)
+    likelihood = expit(np.outer(slopes, rows.x0 * (2 * rows.y - 1))).prod(axis=1)
+    evidence = np.trapezoid(prior * likelihood, slopes)
+    assert later.log_evidence == pytest.approx(np.log(evidence), abs=1e-6)
 
 
 def test_a_fit_does_not_share_the_users_columns():

@@ -53,7 +53,7 @@ def test_cases_may_come_one_to_a_row_or_as_counts(right, family):
     assert np.allclose(short.summary(), long.summary(), atol=1e-4)
 
 
-@pytest.mark.parametrize("right", ["g * x", "g * h + x", "g / x"])
+@pytest.mark.parametrize("right", ["g * x", "g * h + x", "g / x", "g:h + g:x", "g * h * x"])
 def test_the_default_prior_ignores_the_baseline_and_the_origin(frame, right):
     rows = frame.assign(y=frame.y > 0, h=frame.z > 1).assign(h=lambda d: d.h.astype(str))
     rows.loc[3:, "g"] = rows.g.replace("a", "b")
@@ -210,11 +210,62 @@ def test_intervals_cover_with_many_covariates(spread):
     assert np.mean(covered) > 0.91
 
 
-def test_intervals_cover_a_slope_far_steeper_than_the_default_expects():
+def test_intervals_cover_one_strong_slope_among_many_that_are_null():
     rng, covered = np.random.default_rng(0), []
-    for _ in range(40):
-        rows = pd.DataFrame({"x": rng.normal(size=300)})
-        rows["y"] = rng.logistic(size=300) < 12 * rows.x
-        slope = bn.glm("y ~ x", rows, method="grid").summary().loc["x"]
-        covered.append(slope.lower < 12 < slope.upper)
+    for _ in range(10):
+        X = rng.normal(size=(200, 29))
+        rows = pd.DataFrame(X).add_prefix("x").assign(y=rng.logistic(size=200) < 3 * X[:, 0])
+        with warnings.catch_warnings(action="ignore"):  # the chains are short
+            slope = bn.glm("y ~ .", rows, chains=1, draws=300).summary().loc["x0"]
+        covered.append(slope.lower < 3 < slope.upper)
+    assert np.mean(covered) >= 0.8
+
+
+def test_many_null_flags_do_not_inflate_a_real_effect():
+    """Independent wide priors make the estimate half as large again as without the null flags."""
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(4):
+        X = rng.random((200, 29)) < 0.5
+        rows = pd.DataFrame(X).add_prefix("x").assign(y=rng.logistic(size=200) < 4 * X[:, 0] - 2)
+        with warnings.catch_warnings(action="ignore"):  # the chains are short
+            found = bn.glm("y ~ .", rows, chains=1, draws=200).mean().iloc[1]
+        ratios.append(found / bn.glm("y ~ x0", rows, method="laplace").mean().iloc[1])
+    assert 0.9 < np.mean(ratios) < 1.2
+
+
+@pytest.mark.parametrize("arm", [["a", "b"], [0, 1], ["a", "b", "c"]])
+def test_arms_that_are_separated_leave_room_for_a_huge_effect(arm):
+    """Rates of 1% and 99% differ by 9.2 in log odds, and nearly always give these data."""
+    counts = pd.DataFrame({"arm": arm, "y": [0, 5, 2][: len(arm)]})
+    effect = bn.glm("y ~ arm", counts, trials=5, method="grid").summary().iloc[1]
+    assert 0 < effect.lower < 9.2 < effect.upper
+
+
+@pytest.mark.parametrize("n, slope", [(12, 8), (300, 12)])
+def test_intervals_cover_a_slope_far_steeper_than_the_default_expects(n, slope):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(20):
+        rows = pd.DataFrame({"x": rng.normal(size=n)})
+        rows["y"] = rng.logistic(size=n) < slope * rows.x
+        found = bn.glm("y ~ x", rows, method="grid").summary().loc["x"]
+        covered.append(found.lower < slope < found.upper)
     assert np.mean(covered) >= 0.9
+
+
+def test_intervals_cover_the_rate_of_a_very_rare_outcome():
+    """Exact coverage, where 50,000 cases are expected to hold from 0.5 to 5 events."""
+    events, rates = np.arange(14), np.linspace(0.5, 5, 30)[:, None] / 50_000
+    tables = (pd.DataFrame({"y": [y]}) for y in events)
+    bands = pd.concat(bn.glm("y ~ 1", t, trials=50_000, method="grid").predict(t) for t in tables)
+    inside = (bands.lower.to_numpy() < rates) & (rates < bands.upper.to_numpy())
+    coverage = (stats.binom.pmf(events, 50_000, rates) * inside).sum(axis=1)
+    assert coverage.mean() > 0.93 and coverage.min() > 0.8
+
+
+def test_the_multilevel_sampler_has_the_heavy_tails_too():
+    """With a group sd of nearly zero, separated data must give the posterior without groups."""
+    rows = pd.DataFrame({"x": [-2, -1, -0.5, 0.5, 1, 2], "y": [0, 0, 0, 1, 1, 1], "g": [*"ab"] * 3})
+    exact = bn.glm("y ~ x", rows, method="grid").summary(0.8).loc["x"]
+    fit = bn.glm("y ~ x + (1|g)", rows, group_prior=stats.gamma(9, scale=1e-3))
+    ends = ["lower", "upper"]
+    assert np.allclose(fit.summary(0.8).loc["x", ends], exact[ends], rtol=0.12)

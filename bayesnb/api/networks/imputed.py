@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit_imputed']
 
-# %% ../../../nbs/api/networks/imputed.ipynb #792501b1
+# %% ../../../nbs/api/networks/imputed.ipynb #97745fce
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -21,9 +21,11 @@ from ..regression.glm_solvers import no_evidence
 from ...engine.base.errors import InputError, check_count, listing
 from ...engine.base.parallel import progress
 from ...engine.base.random import generator, stream_key
+from ...engine.families.catalogue import FamilyName
+from ...engine.formula.expressions import caller_names, columns_read
 from ...engine.formula.group_terms import split_formula
 from ...engine.formula.model_matrix import parts_with
-from ...engine.formula.parsing import caller_names, columns_read, parse
+from ...engine.formula.parsing import parse
 from ...engine.io.sources import as_frame, as_frames
 from ...engine.linear_models.rows import View
 
@@ -62,11 +64,11 @@ def _pooled(fits: list[GLM]) -> GLM:
     view = sum((fit.view for fit in fits[1:]), first.view)
     return GLM(first.model, posterior, effects, view, 0, None)
 
-# %% ../../../nbs/api/networks/imputed.ipynb #68f3aab6
+# %% ../../../nbs/api/networks/imputed.ipynb #fbdb9040
 def fit_imputed(
     formula: str,
     data: Any,
-    family: str = "gaussian",
+    family: FamilyName = "gaussian",
     *,
     imputations: int = 20,
     also: Sequence[str] = (),

@@ -5,56 +5,69 @@
 # %% auto #0
 __all__ = ['glm']
 
-# %% ../../../nbs/api/regression/glm.ipynb #dbba4c9b
+# %% ../../../nbs/api/regression/glm.ipynb #4ee23df4
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
-from .glm_fit import GLM, Recipe, fitted
-from .glm_prior import make_prior
-from .glm_solvers import Method
+from .glm_fit import GLM, Recipe, fit_glm
+from bayesnb.api.regression.glm_prior import (
+    ByCoefficient,
+    DispersionPrior,
+    PriorOptions,
+    SparsePrior,
+    make_prior,
+)
+from .glm_solvers import PosteriorMethod, SamplerChoice, Solver
 from ...engine.base.errors import InputError, listing
-from ...engine.base.random import generator
+from ...engine.base.random import Seed, generator
 from ...engine.data.partitions import Frames
-from ...engine.families.catalogue import family_named
+from ...engine.families.catalogue import FamilyName, Link, family_named
 from ...engine.families.continuous import Gaussian, KnownNoise
 from ...engine.families.labels import Ordinal
-from ...engine.formula.model_matrix import ModelMatrixSpec, noting, parts_with
-from ...engine.formula.parsing import caller_names, quoted
+from ...engine.formula.expressions import caller_names
+from ...engine.formula.model_matrix import ModelMatrixSpec, parts_with, with_options
+from ...engine.formula.parsing import quoted
 from ...engine.formula.retyping import first_options
+from ...engine.io.options import Data, ReadKeywords
 from ...engine.linear_models.response import learn_reader
-from ...engine.linear_models.rows import View, with_weights
+from bayesnb.engine.linear_models.rows import (
+    RowWeights,
+    View,
+    with_weights,
+)
+from ...engine.linear_models.scale_priors import PositiveDistribution
 
-# %% ../../../nbs/api/regression/glm.ipynb #40222cff
+# %% ../../../nbs/api/regression/glm.ipynb #94e5fcda
 def glm(
     formula: str,
-    data: Any,
-    family: str = "binomial",
-    prior_sd: Any = None,
-    method: str = "mcmc",
+    data: Data,
+    family: FamilyName = "binomial",
+    prior_sd: ByCoefficient | None = None,
+    method: PosteriorMethod = "mcmc",
     draws: int = 1000,
     chains: int = 4,
-    seed: Any = 0,
+    seed: Seed = 0,
     *,
-    link: str | None = None,
+    link: Link | None = None,
     trials: str | int | None = None,
     offset: str | None = None,
     exposure: str | None = None,
-    weights: Any = None,
+    weights: RowWeights | None = None,
     censored: str | None = None,
     se: str | None = None,
-    prior: Any = None,
-    prior_mean: Any = None,
-    dispersion_prior: Any = None,
-    group_prior: Any = None,
+    prior: SparsePrior | None = None,
+    prior_mean: ByCoefficient | None = None,
+    dispersion_prior: DispersionPrior | None = None,
+    group_prior: PositiveDistribution | None = None,
     prior_only: bool = False,
     error: float | None = None,
-    sampler: str = "auto",
-    context: Mapping[str, Any] | None = None,
-    **read_options: Any,
+    sampler: SamplerChoice = "auto",
+    context: Mapping[str, object] | None = None,
+    **read_options: Unpack[ReadKeywords],
 ) -> GLM:
     """The posterior of a generalised linear model, by `method`, with `chains` × `draws` draws.
 
@@ -87,14 +100,14 @@ def glm(
         )
     names = caller_names() if context is None else context
     reader = learn_reader(formula, frames, kind, extras | weighted, names)
-    reader = replace(reader, design=(design := noting(reader.design, data, options)))
+    reader = replace(reader, design=(design := with_options(reader.design, data, options)))
     if isinstance(kind, Ordinal):
         _check_order(design, frames)
-    priors = {"prior_mean": prior_mean, "prior_sd": prior_sd, "dispersion_prior": dispersion_prior}
-    how = Method(method, draws, chains, error, sampler, bool(prior_only))
-    recipe = Recipe(how, partial(make_prior, **priors, group_prior=group_prior, horseshoe=prior))
+    priors = PriorOptions(prior_mean, prior_sd, dispersion_prior, group_prior, prior)
+    how = Solver(method, draws, chains, error, sampler, bool(prior_only))
+    recipe = Recipe(how, partial(make_prior, priors))
     view = View.of(parts_with(design.reads, frames), lasting=True)
-    return fitted(reader, frames.select(design.reads), view, recipe, generator(seed))
+    return fit_glm(reader, frames.select(design.reads), view, recipe, generator(seed))
 
 # %% ../../../nbs/api/regression/glm.ipynb #c966f9ed
 def _check_order(design: ModelMatrixSpec, frames: Frames) -> None:

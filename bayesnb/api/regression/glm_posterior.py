@@ -86,15 +86,15 @@ class GLMModel:
             yield from (block.moved(self.line) for block in cut(len(self.line.centre), cases))
 
     @cached_property
-    def normal(self) -> tuple[np.ndarray, np.ndarray, float]:
-        "The prior in our coordinates: `B @ u - c` is standard Normal; and its log constant."
+    def standard(self) -> tuple[np.ndarray, np.ndarray, float]:
+        "The prior in our coordinates: the standard coefficients are `B @ u - c`; a constant."
         prior, T = self.prior, self.coordinates
         return prior.A @ T.root, prior.a - prior.A @ T.centre, prior.log_constant + T.log_volume
 
     @cached_property
     def prior_information(self) -> tuple[np.ndarray, np.ndarray]:
-        "The precision BᵀB of that Normal, and the gradient of its log density at 0."
-        B, c, _ = self.normal
+        "The precision BᵀB if those were all Normal, and the gradient of that log density at 0."
+        B, c, _ = self.standard
         return B.T @ B, c @ B
 
 # %% ../../../nbs/api/regression/glm_posterior.ipynb #b959839c
@@ -179,15 +179,15 @@ def block_expansion(
 
 # %% ../../../nbs/api/regression/glm_posterior.ipynb #702e2717
 def log_prior(model: GLMModel, points: np.ndarray) -> np.ndarray:
-    B, c, constant = model.normal
-    gaps = points[:, : model.k] @ B.T - c
-    normal = constant - np.einsum("ij,ij->i", gaps, gaps) / 2
-    return normal + model.prior.of_phi(points[:, model.k :]).sum(axis=1)
+    B, c, constant = model.standard
+    coefficients = constant + model.prior.tails.log_density(points[:, : model.k] @ B.T - c)
+    return coefficients + model.prior.of_phi(points[:, model.k :]).sum(axis=1)
 
 
 def prior_gradient(model: GLMModel, points: np.ndarray) -> np.ndarray:
-    precision, pull = model.prior_information
-    slope = pull - points[:, : model.k] @ precision
+    B, c, _ = model.standard
+    z = points[:, : model.k] @ B.T - c
+    slope = -(model.prior.tails.weights(z * z) * z) @ B
     if model.prior.extras:
         return np.hstack([slope, slope_of(model.prior.of_phi, points[:, model.k :])])
     return slope
@@ -243,7 +243,9 @@ class Passes:
         "The log posterior up to the evidence, its gradient and, if `curved`, its information."
         model, sums = self.model, self.total(partial(block_expansion, self.model, point, curved))
         if curved:
-            sums[: model.k, : model.k] += model.prior_information[0]
+            B, c, _ = model.standard
+            standard = model.prior.tails.information(B @ point[: model.k] - c)
+            sums[: model.k, : model.k] += B.T @ standard @ B
             bends = slope_of(partial(slope_of, model.prior.of_phi), point[model.k :])
             sums[model.k : -1, model.k : -1] -= np.diag(bends)
         height = sums[-1, -1] + log_prior(model, point[None])[0]

@@ -57,7 +57,7 @@ class Collapsed:
 
     @cached_property
     def _diagonal(self) -> tuple[np.ndarray, ...]:
-        Z, r, (B, c, _) = self.upper[:, :-1], self.upper[:, -1], self.model.normal
+        Z, r, (B, c, _) = self.upper[:, :-1], self.upper[:, -1], self.model.standard
         turn = np.linalg.svd(Z)[2].T
         Z, B = Z @ turn, B @ turn
         return turn, (Z**2).sum(axis=0), r @ Z, (B**2).sum(axis=0), c @ B

@@ -17,7 +17,7 @@ from ..approximate.results import Approximation, Chains, Laplace
 from .fit import Fit
 from .glm_fit import GLM
 from .glm_posterior import GLMModel
-from .glm_prior import Prior
+from .glm_prior import Prior, Tails
 from .glm_solvers import no_evidence
 from .linear import LinearFit
 from .priors import FixedPrior
@@ -125,7 +125,7 @@ def _glm_to_plain(fit: GLM) -> dict[str, Any]:
         "family": [fit.family.name, fit.family.link, isinstance(fit.family, KnownNoise)],
         "trials": fit.reader.trials,
         "predicts": fit.usual_kind,
-        "prior": to_plain([fit.prior.A, fit.prior.a, fit.prior.stated, fit.prior.lines(10**6)]),
+        "prior": to_plain([*fit.prior.as_normal(), fit.prior.stated, fit.prior.lines(10**6)]),
         "posterior": _posterior_to_plain(fit),
         "groups": groups,
     }
@@ -142,7 +142,8 @@ def _glm(plain: dict[str, Any]) -> GLM:
     reader = Reader(design, family, plain["trials"], tuple(map(_grouping, plain["groups"])))
     (A, a, stated, lines), k = from_plain(plain["prior"]), len(design.columns)
     kinds = np.full(len(a), "stated" if stated else "other")
-    prior = Prior(family.coefficients(design.columns), A, a, (), kinds, saved=tuple(lines))
+    normal = Tails(np.full(len(a), -1))
+    prior = Prior(family.coefficients(design.columns), A, a, normal, (), kinds, saved=tuple(lines))
     model = GLMModel(reader, prior, LocationScale(np.zeros(k), np.eye(k)))
     posterior = _posterior(plain["posterior"], model.names)
     count = posterior.values[..., 0].size

@@ -6,7 +6,7 @@
 __all__ = ['EXACT_UP_TO', 'MAX_LISTED', 'log_model_prior', 'kept_terms', 'check_selectable', 'centring', 'weigh_subsets',
            'ModelAverage']
 
-# %% ../../../nbs/api/regression/selection.ipynb #0e4213f5
+# %% ../../../nbs/api/regression/selection.ipynb #037c94c5
 import html
 import numbers
 import re
@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -32,9 +32,10 @@ from bayesnb.engine.base.errors import (
 )
 from ...engine.base.parallel import blocks, parallel_map
 from ...engine.data.partitions import Parts
-from ...engine.formula.codings import ColumnBlock, Part, products_of
+from ...engine.formula.codings import ColumnBlock, TermPart, products_of
 from ...engine.formula.model_matrix import ModelMatrix, ModelMatrixSpec, change_of_coding
 from ...engine.formula.parsing import Term, parse
+from ...engine.io.options import ReadKeywords
 from bayesnb.engine.linear_models.averaging import (
     Candidates,
     Fits,
@@ -42,7 +43,13 @@ from bayesnb.engine.linear_models.averaging import (
     candidates,
     fit_subsets,
 )
-from ...engine.linear_models.rows import noise_of, predictions, to_predict
+from bayesnb.engine.linear_models.rows import (
+    NewRows,
+    PredictionKind,
+    noise_of,
+    predictions,
+    to_predict,
+)
 from ...engine.linear_models.subset_search import Exploration, enumerate_models, sample_models
 from ...engine.numerics.qr import check_independent, qr_r, rounding
 from ...engine.numerics.summaries import summary_frame
@@ -108,13 +115,13 @@ def check_selectable(design: ModelMatrixSpec, data: QRStatistics, kept: list[int
         remedy = "Drop one of the terms."
         check_independent(qr_r(data.upper[:, used]), [names[j] for j in used], data.n, remedy)
 
-# %% ../../../nbs/api/regression/selection.ipynb #083481bc
-def _centred(part: Part) -> Part:
+# %% ../../../nbs/api/regression/selection.ipynb #f27422f1
+def _centred(part: TermPart) -> TermPart:
     "A factor's contrasts with its first level, made to sum to zero over the levels."
     text, coding, names = part
     if isinstance(coding, slice) or len(coding) == coding.shape[1] or _OWN_CONTRASTS.search(text):
         return part
-    return Part(text, coding - coding.mean(axis=1, keepdims=True), names)
+    return TermPart(text, coding - coding.mean(axis=1, keepdims=True), names)
 
 
 def centring(design: ModelMatrixSpec) -> np.ndarray | None:
@@ -212,7 +219,7 @@ def _predicted(
 ) -> np.ndarray:
     return average(rows.X, noise_of(rows, kind))
 
-# %% ../../../nbs/api/regression/selection.ipynb #aff38af5
+# %% ../../../nbs/api/regression/selection.ipynb #4bbf5500
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelAverage:
     """The posterior over the subsets of a formula's terms. `select_models` makes one.
@@ -279,11 +286,15 @@ class ModelAverage:
         return summary_frame(mean, sd, lower, upper, list(names))
 
     def predict(
-        self, new: Any, kind: str = "observation", level: float = 0.95, **options: Any
-    ) -> Any:
+        self,
+        new: NewRows,
+        kind: PredictionKind = "observation",
+        level: float = 0.95,
+        **read_options: Unpack[ReadKeywords],
+    ) -> pd.DataFrame:
         "The averaged mean, sd and interval for each row of `new`, as in `LinearFit.predict`."
         summarise = partial(_predicted, self._average(level), kind)
-        frames = to_predict([self.design], new, **options)
+        frames = to_predict([self.design], new, **read_options)
         return frames.map(partial(predictions, self.design, summarise, kind, 256))
 
     def plot(self, ax: "Axes | None" = None, models: int = 100, terms: int = 30) -> "Figure":

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LARGEST', 'unwrapped', 'marks', 'is_labels', 'as_numbers', 'in_range', 'check_finite', 'distinct', 'as_codes']
 
-# %% ../../../nbs/engine/formula/factor_values.ipynb #708078f5
+# %% ../../../nbs/engine/formula/factor_values.ipynb #d0385359
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +16,7 @@ from formulaic.parser.types import Factor
 
 from ..base.errors import InputError, listing
 from ..data.variables import Label, Labels
-from .parsing import in_days
+from .expressions import in_days
 
 LARGEST = 1e150  # its square is still a number
 _UNMARKED = FactorValues(None).__formulaic_metadata__

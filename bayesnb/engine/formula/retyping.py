@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['ColumnType', 'type_of', 'text_states', 'retyped', 'first_options']
 
-# %% ../../../nbs/engine/formula/retyping.ipynb #2e2708a0
+# %% ../../../nbs/engine/formula/retyping.ipynb #c7687e82
 import datetime
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,8 +18,8 @@ import pandas as pd
 from ..base.errors import InputError, listing
 from ..data.partitions import Frames, in_order, joint_order, map_frames
 from ..data.variables import label_key
+from .expressions import computed_with
 from .group_terms import split_formula
-from .parsing import computed_with
 from ..io.options import ReadOptions, is_file
 
 # %% ../../../nbs/engine/formula/retyping.ipynb #e17bd29e
@@ -147,12 +147,14 @@ def retyped(frames: Frames, types: Iterable[ColumnType]) -> Frames:
     chosen = {each.column: each for each in sorted(types, key=lambda t: (len(t.labels), str(t)))}
     return map_frames(frames, partial(_in_types, list(chosen.values()))) if chosen else frames
 
-# %% ../../../nbs/engine/formula/retyping.ipynb #3d5bd142
-def first_options(formula: str, data: Any, options: dict[str, Any], *extras: Any) -> dict[str, Any]:
+# %% ../../../nbs/engine/formula/retyping.ipynb #30105404
+def first_options(
+    formula: str, data: Any, options: Mapping[str, Any], *extras: object
+) -> dict[str, Any]:
     "The `options` with which the first fit of `formula`, and of `extras` such as weights, reads."
     rest, terms = split_formula(formula)
     if not is_file(data):
-        return options
+        return dict(options)
     named = [each for each in extras if isinstance(each, str)]
     truths, words = set(named), set[str]()
     for text, names in computed_with(" + ".join([rest, *(term.right for term in terms)]), named):
@@ -160,4 +162,4 @@ def first_options(formula: str, data: Any, options: dict[str, Any], *extras: Any
         for name in names:
             as_text = quoted or re.search(rf"(?<!\w){re.escape(name)}\W*\.str\.", text)
             (words if as_text else truths).add(name)
-    return {"booleans": truths - words} | options
+    return {"booleans": truths - words} | dict(options)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['to_plain', 'from_plain', 'design_to_plain', 'design_from_plain']
 
-# %% ../../../nbs/engine/formula/saved_design.ipynb #2bfdc052
+# %% ../../../nbs/engine/formula/saved_design.ipynb #5820f024
 import ast
 import base64
 import math
@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, check_limit
-from .codings import ColumnBlock, Part
+from .codings import ColumnBlock, TermPart
+from .expressions import TRANSFORMS, Expression, syntax
 from .levels import MAX_COLUMNS, FactorLevels
 from .model_matrix import ModelMatrixSpec
-from .parsing import TRANSFORMS, Expression, Sides, Term, syntax
+from .parsing import Sides, Term
 from .retyping import ColumnType
 from ..io.conventions import conventions_from_plain, conventions_to_plain
 
@@ -143,8 +144,8 @@ def from_plain(plain: Any) -> Any:
             raise ValueError(f"unknown value {plain!r:.60}")
     return plain
 
-# %% ../../../nbs/engine/formula/saved_design.ipynb #18ddf859
-def _part_to_plain(part: Part) -> list[Any]:
+# %% ../../../nbs/engine/formula/saved_design.ipynb #6640187d
+def _part_to_plain(part: TermPart) -> list[Any]:
     coding = part.coding.start or 0 if isinstance(part.coding, slice) else to_plain(part.coding)
     return [part.text, coding, list(part.names)]
 
@@ -176,9 +177,11 @@ def design_to_plain(design: ModelMatrixSpec) -> dict[str, Any]:
         "terms": to_plain(design.terms),
     }
 
-# %% ../../../nbs/engine/formula/saved_design.ipynb #f9df1873
-def _part(text: str, coding: Any, names: list[str]) -> Part:
-    return Part(text, slice(coding, None) if isinstance(coding, int) else from_plain(coding), names)
+# %% ../../../nbs/engine/formula/saved_design.ipynb #4724bb17
+def _part(text: str, coding: Any, names: list[str]) -> TermPart:
+    return TermPart(
+        text, slice(coding, None) if isinstance(coding, int) else from_plain(coding), names
+    )
 
 
 def _factor(plain: dict[str, Any]) -> Expression:

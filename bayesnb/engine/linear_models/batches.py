@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['T', 'LEVELS', 'Cut', 'equal_slices', 'over_batches', 'by_row', 'gathered', 'reuse_memory', 'in_batches']
 
-# %% ../../../nbs/engine/linear_models/batches.ipynb #68cfa6ab
+# %% ../../../nbs/engine/linear_models/batches.ipynb #96e15e40
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import groupby, pairwise
@@ -16,14 +16,14 @@ import numpy as np
 from ..base.blas import single_threaded_blas
 from ..base.parallel import parallel_map, progress, thread_count
 from ..base.random import generator, stream_key
-from ..formula.codings import ColumnBlock, Part
+from ..formula.codings import ColumnBlock, TermPart
 from ..formula.model_matrix import ModelMatrix, ModelMatrixSpec, Values
 from ..numerics.qr import merge_qr, qr_r
 
 T = TypeVar("T")
 LEVELS = 8  # of the sorted factor, in one batch
 
-# %% ../../../nbs/engine/linear_models/batches.ipynb #3e44161d
+# %% ../../../nbs/engine/linear_models/batches.ipynb #280f0b22
 class Cut(NamedTuple):
     "The rows `at` and their `values`. Their entries are all in the `blocks`, at the `places`."
 
@@ -45,7 +45,7 @@ def _narrowed(
             if name == text and isinstance(coding, np.ndarray):
                 used = np.flatnonzero(coding[:, codes].any(axis=1)).tolist()
                 used = used or [0] * bool(names)  # a batch needs at least one column
-                parts[axis] = Part(text, coding[used], [names[i] for i in used])
+                parts[axis] = TermPart(text, coding[used], [names[i] for i in used])
                 own = own.take(used, axis)
         blocks.append(ColumnBlock(block.scale, tuple(parts)))
         places.append(own.ravel(order="F"))

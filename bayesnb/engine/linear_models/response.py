@@ -6,7 +6,7 @@
 __all__ = ['MAX_COEFFICIENTS', 'F', 'Outcomes', 'RegressionCases', 'ResponseRules', 'Reader', 'slices', 'are_counts',
            'learn_reader', 'extended']
 
-# %% ../../../nbs/engine/linear_models/response.ipynb #67843613
+# %% ../../../nbs/engine/linear_models/response.ipynb #51724d5c
 import numbers
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,9 +20,10 @@ import pandas as pd
 from ..base.errors import InputError, check_count, check_limit, listing
 from ..base.parallel import blocks
 from ..data.partitions import Frames
+from ..formula.expressions import columns_read, expression
 from ..formula.group_terms import GroupTerm, split_formula
 from ..formula.model_matrix import ModelMatrix, ModelMatrixSpec, read_design, values_of
-from ..formula.parsing import columns_read, expression, parse
+from ..formula.parsing import parse
 from ..io.sources import as_frames
 from .batches import Cut, over_batches
 from .groups import Grouping, Membership, learn_groupings

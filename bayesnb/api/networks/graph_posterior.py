@@ -132,8 +132,8 @@ def _errors(tables: list[np.ndarray], chains: int) -> tuple[float, float]:
     series = np.array(tables).reshape(len(tables), -1)
     if (turns := len(series) // chains) < 8:  # too few to show how alike neighbours are
         means = np.array([series[k::chains].mean(axis=0) for k in range(min(chains, len(series)))])
-        errors = [x.std(axis=0) / max(len(x) - 1, 1) ** 0.5 for x in (series, means)]
-        return float(np.max(errors)), 1.0
+        rough = [x.std(axis=0) / max(len(x) - 1, 1) ** 0.5 for x in (series, means)]
+        return float(np.max(rough)), 1.0
     errors, rhats = diagnostics(series[: turns * chains].reshape(turns, chains, -1).swapaxes(0, 1))
     return float(np.max(errors)), float(rhats.max()) if turns >= 32 else 1.0
 
@@ -222,6 +222,7 @@ class _Sampler:
         imputer = options.get("imputer") or discrete_imputer(**self.problem.priors)
         if source.total < 2**18:  # draw every case, so that the imputations differ as they should
             imputer = replace(imputer, split=None)
+        assert self.start is not None
         return source, imputer, imputer.fit(self.start, source, None)
 
     def turns(self, priors: Priors, rng: np.random.Generator) -> Turns:
@@ -354,7 +355,7 @@ class GraphPosterior(_Sampler):
         rng, names = generator(self.problem.options.seed), list(self.problem.source.variables.names)
         arcs, report = self._imputed(rng) if self.imputes else self._complete(rng)
         frame = pd.DataFrame(arcs, pd.Index(names, name="parent"), pd.Index(names, name="child"))
-        frame.attrs = {"method": "exact" if self.summed else "mcmc", **report}
+        frame.attrs.update(method="exact" if self.summed else "mcmc", **report)
         return frame
 
     def graphs(self, draws: int) -> list[Graph]:

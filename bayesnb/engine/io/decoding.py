@@ -7,7 +7,6 @@ __all__ = ['PRIOR_ODDS', 'likely_encoding', 'find_encoding']
 
 # %% ../../../nbs/engine/io/decoding.ipynb #891f0878
 import re
-from itertools import filterfalse
 
 from ..base.errors import InputError, listing, notice
 
@@ -15,9 +14,9 @@ PRIOR_ODDS: dict[str | None, float] = {"Windows-1252": 2, "Windows-1257": 1 / 2,
 
 # %% ../../../nbs/engine/io/decoding.ipynb #7bbfa35e
 def _foreign_labels(content: bytes) -> list[bytes]:
-    lines = b"\n".join(filterfalse(bytes.isascii, content.splitlines()))
+    lines = b"\n".join(line for line in content.splitlines() if not line.isascii())
     cells = re.split(rb"[,;\t\n]", lines[:200_000])
-    return list(filterfalse(bytes.isascii, dict.fromkeys(cells)))
+    return [cell for cell in dict.fromkeys(cells) if not cell.isascii()]
 
 
 def likely_encoding(content: bytes) -> str | None:

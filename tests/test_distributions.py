@@ -407,7 +407,7 @@ REFUSALS = [
     (lambda: bn.Mixture([BETA, GAMMA]).update([1]), "different models"),
     (lambda: bn.Mixture([BETA]).update(successes=[1, 2], trials=3), "batch"),
     (lambda: bn.Dirichlet([1, 1, 1]).update([3, 5, 2]), "counts="),
-    (lambda: bn.Dirichlet({"a": 1, "b": 1}).update(["a", None]), "gaps"),
+    (lambda: bn.Dirichlet({"a": 1, "b": 1}).update(["a", None]), "none missing"),
     (lambda: bn.Grid(np.linspace(0, 1, 50)), "bounds"),
     (lambda: bn.Grid((0, 1), lambda x: x - 0.5), "negative"),
     (lambda: bn.Grid((0, 1)).update([1]), "no model"),

@@ -456,7 +456,7 @@ def test_a_fit_remembers_what_marks_a_gap(fit, tmp_path):
     for more in (marked[30:], path):
         assert np.allclose(first.update(more).summary(), clean.update(rows[30:]).summary())
     for model in (first, first.update(path), clean.update(path, missing_values=-999)):
-        with pytest.raises(bn.InputError, match="gap in row 5"):
+        with pytest.raises(bn.InputError, match="missing in row 5"):
             model.predict(marked)
 
 

@@ -365,7 +365,7 @@ def test_averaging_over_mixed_networks_with_gaps():
         (lambda rows: bn.search(rows, seed="a", nodes="conjugate"), "seed"),
         (lambda rows: bn.arc_probabilities(rows, chains=1, nodes="conjugate"), "chains"),
         (lambda rows: bn.draw_graphs(rows, 0, nodes="conjugate"), "draws"),
-        (lambda rows: bn.k2_trace(rows.mask(rows == "s0"), ["X1"]), "gaps"),
+        (lambda rows: bn.k2_trace(rows.mask(rows == "s0"), ["X1"]), "missing"),
     ],
 )
 def test_refusals_name_the_cause(call, message):

@@ -147,7 +147,7 @@ def sweeps_needed(trace: Sequence[float]) -> int:
     needed = math.ceil(math.log(0.02) / math.log(min(last / before, 1 - 1e-6)))
     if needed > 400:
         notice(
-            "The gaps hide so much that the intervals may be too narrow. Pass "
+            "So much is missing that the intervals may be too narrow. Pass "
             f"sweeps={min(needed, 10_000)}, or leave out the columns that are mostly empty.",
             ConvergenceWarning,
         )
@@ -276,8 +276,8 @@ def check_missing(missing: str) -> None:
     "Refuse the methods for gaps that only discrete networks have."
     if missing != "em":
         raise InputError(
-            f"missing={missing!r} is for tables of categories. With continuous columns gaps are "
-            'handled by EM: pass missing="em", or cut those columns into ranges with Discretiser.'
+            f"missing={missing!r} is for tables of categories. Continuous columns need EM: "
+            'pass missing="em", or cut those columns into ranges with Discretiser.'
         )
 
 # %% ../../../nbs/api/gaussian/em.ipynb #b8a384fd

@@ -191,8 +191,8 @@ def _set_states(fixed: Mapping[int, int], part: Dataset) -> Dataset:
     for i, state in fixed.items():
         if ((columns[i] != GAP) & (columns[i] != state)).any():
             raise InputError(
-                f"This network sets {part.variables.names[i]!r}, but these rows have gaps and show "
-                "other states of it. Update the network first, and then intervene."
+                f"This network sets {part.variables.names[i]!r}, but these rows are incomplete and "
+                "show other states of it. Update the network first, and then intervene."
             )
         columns[i] = np.full_like(columns[i], state)
     return replace(part, columns=tuple(columns))
@@ -202,7 +202,7 @@ def _with_set_states(posterior: DirichletTables, source: Source) -> Source:
     "`source`, in which each variable that `posterior` sets has its state in every row."
     fixed = {i: int(state) for i, state in posterior.fixed if not isinstance(state, tuple)}
     if any(source.gaps[i] for i, _ in posterior.fixed if i not in fixed):
-        raise InputError("A variable that `do` randomised has gaps. Update first, then intervene.")
+        raise InputError("A variable that `do` randomised is incomplete. Update, then intervene.")
     gaps = source.gaps.copy()
     gaps[list(fixed)] = 0
     return mapped(source, partial(_set_states, fixed), gaps=gaps)

@@ -53,8 +53,8 @@ def named_fits(fits: Any) -> dict[Any, Fit]:
             raise InputError(
                 f"Models must predict the same response on the same rows, but {pair} have "
                 f"{first.design.response!r} on {first.design.n:,} rows and {fit.design.response!r} "
-                f"on {fit.design.n:,}. Give all one response, and one table with no gap in any "
-                "column that any of them uses."
+                f"on {fit.design.n:,}. Give all one response, and one table with no value missing "
+                "in any column that they use."
             )
         if fit.design.extras.get("censored") != first.design.extras.get("censored"):
             raise InputError(f"{pair} do not censor the same times. Give both the same censored=.")

@@ -234,8 +234,8 @@ def new_values(
     data, index, gaps = complete_rows(columns_of(names_in(factors), frame), factors)
     for name, gap in gaps.items():
         raise InputError(
-            f"{name!r} has a gap in row {listing(frame.index[gap], 5)}, so there is no "
-            "prediction for it. Fill the gap or remove the row."
+            f"{name!r} is missing in row {listing(frame.index[gap], 5)}, so there is no "
+            "prediction for it. Fill it in or remove the row."
         )
     arrays = {text: _evaluated(design, text, data, index) for text in texts}
     return Values(arrays, (), wanted, index)

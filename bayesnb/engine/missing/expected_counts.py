@@ -195,7 +195,7 @@ def arrange_cases(graph: Graph, source: Source) -> IncompleteCases:
     "The cases of `source`, whose variables are the nodes of `graph`, ready for many passes."
     layout = _layout(graph, source)
     instead = "Give the nodes fewer parents, or merge states."
-    check_limit("cells in tables learned with gaps", layout.size, MAX_CELLS_WITH_GAPS, instead)
+    check_limit("cells learned with missing values", layout.size, MAX_CELLS_WITH_GAPS, instead)
     sums = source.reduce(partial(_sorted_counts, graph), operator.add)
     rows = gather_rows(mapped(source, _incomplete_rows, total=float(sums[-1])))
     complete, available = sums[:-1].reshape(2, -1)

@@ -330,7 +330,7 @@ def units(names: Sequence[Any], count: Any, mean: np.ndarray, squares: np.ndarra
     for j in np.flatnonzero(~((scale > 1e-120) & (scale < 1e120))).tolist():
         raise InputError(
             f"The column {names[j]!r} holds values that are infinite, or too large or small to "
-            "square. Replace infinite values by gaps, or change the column's unit."
+            "square. Replace infinite values by NaN, or change the column's unit."
         )
     return scale
 

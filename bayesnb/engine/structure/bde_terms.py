@@ -102,7 +102,7 @@ def _check_discrete_and_complete(source: Source) -> None:
         )
     if incomplete := [names[i] for i in np.flatnonzero(source.gaps)]:
         raise InputError(
-            f"This score is for complete data, and there are gaps in {listing(incomplete)}. "
+            f"This score is for complete data, and values are missing in {listing(incomplete)}. "
             "Use bn.score or bn.search, which handle them."
         )
 

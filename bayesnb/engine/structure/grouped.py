@@ -67,7 +67,7 @@ def whole_moments(source: Source) -> Seen:
         raise InputError("The table has no rows, so there is nothing to score.")
     if source.gaps.any():
         names = [source.variables.names[i] for i in np.flatnonzero(source.gaps)]
-        raise InputError(f"This score needs complete data, and there are gaps in {listing(names)}.")
+        raise InputError(f"This score needs complete data. Values are missing in {listing(names)}.")
     return source.reduce(partial(_seen, [((), source.variables.continuous)]), added)[0]
 
 # %% ../../../nbs/engine/structure/grouped.ipynb #17b647fd

@@ -16,7 +16,7 @@ az = pytest.importorskip("arviz")
 def test_agrees_with_arviz(shape, rho, transform):
     noise = np.random.default_rng(1).normal(size=(*shape, 3))
     chains = transform(lfilter([1], [1, -rho], noise, axis=1))
-    ours = diagnostics.diagnose(chains, "abc")
+    ours = diagnostics.diagnostics_table(chains, "abc")
     for i, name in enumerate("abc"):
         x = chains[..., i]
         theirs = [

@@ -21,7 +21,7 @@ from bayesnb.engine.data.dataset import Remote
 from bayesnb.engine.io.sources import as_source
 from bayesnb.engine.missing import expected_counts
 from bayesnb.engine.missing import rows as incomplete_rows
-from bayesnb.engine.nodes.dirichlet import joined
+from bayesnb.engine.nodes.dirichlet import flatten_tables
 from bayesnb.engine.structure.constraints import Constraints
 from bayesnb.networks.missingness import hide
 
@@ -37,7 +37,7 @@ def pair(*rows):
 
 
 def cells(net):
-    return joined(net.tables.probabilities)
+    return flatten_tables(net.tables.probabilities)
 
 
 def test_update_equals_one_fit_with_parents_out_of_alphabetical_order():
@@ -94,12 +94,14 @@ def test_the_mixture_its_score_and_the_bounds_equal_brute_force(rows, arcs):
             log += (gammaln(b) - gammaln(a)).sum() - (gammaln(b.sum(-1)) - gammaln(a.sum(-1))).sum()
             mean.append(b / b.sum(-1, keepdims=True))
         logs.append(log)
-        means.append(joined(mean))
+        means.append(flatten_tables(mean))
     net = bn.fit(dag, frame, 2.5, missing="exact")
     assert np.allclose(cells(net), np.exp(logs - logsumexp(logs)) @ np.array(means))
     assert bn.score(dag, frame, 2.5, missing="exact") == pytest.approx(logsumexp(logs))
     lower, upper = zip(*(map(np.asarray, net.bounds(node)) for node in names), strict=True)
-    assert np.allclose([joined(lower), joined(upper)], [np.min(means, 0), np.max(means, 0)])
+    assert np.allclose(
+        [flatten_tables(lower), flatten_tables(upper)], [np.min(means, 0), np.max(means, 0)]
+    )
 
 
 def test_em_reaches_the_maximum_that_a_general_optimiser_finds():
@@ -120,7 +122,7 @@ def test_em_reaches_the_maximum_that_a_general_optimiser_finds():
         return -(n @ np.log(p) + sum(t.sum() / t.size for t in tables(x)))
 
     best, net = minimize(loss, np.zeros(24)), bn.fit(NAIVE, GAPPY, sweeps=1, nodes="conjugate")
-    assert np.allclose(cells(net), np.exp(joined(tables(best.x))), atol=1e-4)
+    assert np.allclose(cells(net), np.exp(flatten_tables(tables(best.x))), atol=1e-4)
     assert net.posterior.report.trace[-1] == pytest.approx(-best.fun)
     assert (np.diff(net.posterior.report.trace) > -1e-9).all()
     assert all(np.isclose(net.counts(node).sum().sum(), 870) for node in NAIVE.nodes)
@@ -244,7 +246,9 @@ def test_em_on_rows_too_many_to_gather_takes_one_pass_an_iteration(monkeypatch):
     parts = in_parts(whole)
     there = fit_tables(NAIVE, parts, sweeps=3)
     assert len(parts.parts.passes) == there.report.iterations + 3 + 4
-    assert np.allclose(joined(there.counts), joined(fit_tables(NAIVE, whole, sweeps=1).counts))
+    assert np.allclose(
+        flatten_tables(there.counts), flatten_tables(fit_tables(NAIVE, whole, sweeps=1).counts)
+    )
     whole = as_source(hide(chain_rows(600), 0.3))
     free = Constraints.build(whole.variables)
     found = [bn.DAG.of(search_with_gaps(source, free)) for source in (whole, in_parts(whole))]

@@ -22,7 +22,7 @@ from bayesnb.api.networks.graph_chains import sample_graphs
 from bayesnb.api.networks.graph_posterior import GraphPosterior
 from bayesnb.api.networks.models import read_problem
 from bayesnb.api.networks.options import Options
-from bayesnb.api.networks.searching import METHODS, search
+from bayesnb.api.networks.searching import METHODS, best_graph
 from bayesnb.engine.data.dataset import Dataset, Remote
 from bayesnb.engine.data.variables import Variables
 from bayesnb.engine.graph.dag import Graph, padded
@@ -170,7 +170,7 @@ def test_exact_methods_equal_brute_force(seed, cases, graph_prior):
     totals = totals.reshape(-1, 4).sum(axis=1)
 
     constraints = Constraints.build(source.variables, **rules)
-    best = search(score, constraints, "exact", graph_prior=graph_prior)
+    best = best_graph(score, constraints, "exact", graph_prior=graph_prior)
     assert totals[graphs.index(best)] == pytest.approx(totals.max(), abs=1e-5)
     expected = np.zeros((4, 4))
     for graph, probability in zip(graphs, softmax(totals), strict=True):
@@ -215,7 +215,7 @@ def test_every_method_obeys_the_constraints(seed, n):
 def test_no_single_move_improves_a_climb(seed, graph_prior):
     source = as_source(simulated(7, 300, seed))
     score = with_graph_prior(BDe(source), graph_prior)
-    found = search(score, Constraints.build(source.variables), "greedy")
+    found = best_graph(score, Constraints.build(source.variables), "greedy")
     height = graph_score(score, found.parent_ids)
     for u, v in combinations(found.nodes, 2):
         rest = [arc for arc in found.arcs if set(arc) != {u, v}]
@@ -277,13 +277,13 @@ def test_rounding_does_not_choose_the_graph(method, monkeypatch):
     rows = rows.assign(twin=rows["X1"], n=np.random.default_rng(0).random(1500))
     coded = as_source(rows, weights="n")
     constraints = Constraints.build(coded.variables)
-    expected = search(BDe(coded), constraints, method)
+    expected = best_graph(BDe(coded), constraints, method)
 
     gathered = in_parts(coded, 3)
-    assert search(BDe(gathered), constraints, method) == expected and gathered.parts.passes == 1
+    assert best_graph(BDe(gathered), constraints, method) == expected and gathered.parts.passes == 1
     monkeypatch.setattr(set_terms, "GATHERED_CELLS", 10)
     apart = in_parts(coded.take(slice(None, None, -1)), 2)
-    assert search(BDe(apart), constraints, method) == expected and 1 < apart.parts.passes < 30
+    assert best_graph(BDe(apart), constraints, method) == expected and 1 < apart.parts.passes < 30
 
 
 def test_the_hash_seed_and_the_threads_do_not_choose_the_graph():

@@ -10,15 +10,15 @@ import numpy as np
 
 from ..engine.graph.dag import Parents
 from ..engine.structure.constraints import Constraints
-from ..engine.structure.dynamic_programming import AllFamilies, layers
-from ..engine.structure.exact_blocks import retrace, totals_in_blocks, useful_families
+from ..engine.structure.dynamic_programming import AllFamilies, masks_by_size
+from ..engine.structure.exact_blocks import prune_families, retrace, totals_in_blocks
 from ..engine.structure.score import FamilyScore
 
 # %% ../../nbs/4_networks/24_exact.ipynb #fb406a86
 def try_sinks(F: np.ndarray, b: np.ndarray) -> None:
     "Raise each `F[S]` to its best over the sinks of S, given `b[U, v]`."
     n = len(F).bit_length() - 1
-    for S, v in layers(n)[1:]:
+    for S, v in masks_by_size(n)[1:]:
         rest = S ^ (1 << v)
         F[S] = np.maximum(F[S], (F[rest] + b[rest, v]).max(axis=0))
 
@@ -31,5 +31,5 @@ def best_totals(families: AllFamilies) -> np.ndarray:
 def exact(score: FamilyScore, constraints: Constraints | None = None) -> Parents:
     "The parents of each variable in a graph with the highest score that the constraints allow."
     constraints = constraints or Constraints.build(score.variables)
-    families = useful_families(score, constraints)
+    families = prune_families(score, constraints)
     return retrace(families, best_totals(families), constraints)

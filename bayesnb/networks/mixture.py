@@ -18,7 +18,7 @@ from ..engine.io.sources import as_source
 from ..engine.missing.enumeration import Completions
 from ..engine.missing.expected_counts import IncompleteCases, arrange_cases
 from ..engine.nodes.categorical import CPTs
-from ..engine.nodes.dirichlet import CellLayout, joined
+from ..engine.nodes.dirichlet import CellLayout, flatten_tables
 from .estimation import before_data
 from .score import log_g
 
@@ -29,7 +29,7 @@ def prior_and_cases(
     "The prior counts of the tables of `graph`, end to end, and the cases of incomplete `data`."
     source = as_source(data, columns=graph.nodes)
     alpha = before_data(source.variables, graph, precision, prior).prior
-    return joined(alpha), arrange_cases(graph, source)
+    return flatten_tables(alpha), arrange_cases(graph, source)
 
 
 def log_evidence(layout: CellLayout, prior: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from ..engine.structure.constraints import Constraints
 from ..engine.structure.likelihood import SaturatedModels, parameter_counts
 from ..engine.structure.orienting import PartialGraph, candidate_tests
 from ..engine.structure.score import FamilyScore
-from .equivalence import forced
+from .equivalence import is_compelled
 
 # %% ../../nbs/4_networks/29_rivals.ipynb #df070b5f
 class BIC:
@@ -87,4 +87,4 @@ def pc(test: Independence, constraints: Constraints, alpha: float = 0.05) -> Gra
         for z in pattern.by_name(np.flatnonzero(linked[x] & linked[y])):
             if z not in separations[x, y][1]:
                 pattern.orient((x, z), (y, z))
-    return pattern.graph(forced)
+    return pattern.graph(is_compelled)

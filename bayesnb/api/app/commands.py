@@ -57,11 +57,11 @@ def _node_kinds(words: Sequence[str] | None) -> str | dict[str, str] | None:
 
 def _learning_options(args: argparse.Namespace) -> "Options":
     from bayesnb.api.networks import files
-    from bayesnb.api.networks.options import Options, stated
+    from bayesnb.api.networks.options import Options, stated_options
     from bayesnb.engine.io.options import READ_OPTIONS
 
     parsed = {
-        "reading": stated(**{name: vars(args).get(name) for name in READ_OPTIONS}),
+        "reading": stated_options(**{name: vars(args).get(name) for name in READ_OPTIONS}),
         "order": _tiers(args.order),
         "nodes": _node_kinds(args.nodes),
         "prior": args.prior and files.load(args.prior),

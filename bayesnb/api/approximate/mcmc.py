@@ -32,7 +32,7 @@ from bayesnb.engine.base.errors import (
     notice,
 )
 from ...engine.base.random import Seed, generator, stream_key
-from ...engine.base.validation import columns_of, numbers
+from ...engine.base.validation import batch_labels, numbers
 from ...engine.montecarlo import diagnostics
 from ...engine.montecarlo.location_scale import LocationScale
 from bayesnb.engine.montecarlo.log_density import (
@@ -42,13 +42,13 @@ from bayesnb.engine.montecarlo.log_density import (
     Point,
     PointFunction,
     as_density,
-    end_to_end,
     entries,
+    flat_vector,
 )
 from bayesnb.engine.montecarlo.runs import (
     Steps,
     check_run,
-    check_size,
+    check_run_size,
     run_chains,
     take,
     take_strands,
@@ -181,7 +181,7 @@ def mcmc(
     The other arguments are those of `laplace`.
     """
     density = as_density(log_density, start, names, bounds, vectorised)
-    check_size(chains, draws, len(density.names), error)
+    check_run_size(chains, draws, len(density.names), error)
     burn_in = None if burn_in is None else check_count("burn_in", burn_in)
     lengths = _Lengths(int(draws), int(chains), error, burn_in, thin)
     found = _sample(density, lengths, step, gradient, generator(seed))
@@ -197,7 +197,7 @@ def _gibbs_steps(sweeps: list[Iterator[State]], keep: list[str]) -> Steps:
     for states in zip(*sweeps, strict=True):
         values = [state[name] for state in states for name in keep]
         try:
-            rows = end_to_end(values).reshape(len(states), -1)
+            rows = flat_vector(values).reshape(len(states), -1)
         except (TypeError, ValueError) as error:
             rule = "Each conditional must return numbers, always of one shape"
             raise InputError(f"{rule}, not {values!r:.80}.") from error
@@ -232,14 +232,14 @@ def gibbs(
     chain. `keep` names the values to record (default: all). The rest is as in `mcmc`.
     """
     kept = _kept(conditionals, keep)
-    check_size(chains, draws, 1)
+    check_run_size(chains, draws, 1)
     starts: list[Any] = list(start) if isinstance(start, list | tuple) else [start] * int(chains)
     if not starts or not all(isinstance(s, Mapping) and s.keys() >= {*kept} for s in starts):
         raise InputError(
             f"start must be a dict with a value for {listing(kept)}, or a list of them."
         )
     names = [entry for name in kept for entry in entries(name, starts[0][name])]
-    check_size(len(starts), draws, len(names), error)
+    check_run_size(len(starts), draws, len(names), error)
     rng = generator(seed)
     own = [copy.deepcopy(dict(each)) for each in starts]  # a draw may change an array in place
     steps = _gibbs_steps([gibbs_sweeps(conditionals, each, rng) for each in own], kept)
@@ -255,7 +255,7 @@ def diagnose(draws: ArrayLike) -> pd.DataFrame:
     `draws` is an array (chains, draws) or (chains, draws, parameters), or a DataFrame with a
     column for each parameter whose index has the level `chain`.
     """
-    if (names := columns_of(draws)) is not None:
+    if (names := batch_labels(draws)) is not None:
         parts = [np.asarray(draws)]
         if isinstance(draws, pd.DataFrame) and "chain" in draws.index.names:
             parts = [part.to_numpy() for _, part in draws.groupby(level="chain")]
@@ -267,4 +267,6 @@ def diagnose(draws: ArrayLike) -> pd.DataFrame:
             f"draws must have the shape (chains, draws[, parameters]), not {values.shape}."
         )
     values = np.atleast_3d(values)
-    return diagnostics.diagnose(values, range(values.shape[2]) if names is None else [*names])
+    return diagnostics.diagnostics_table(
+        values, range(values.shape[2]) if names is None else [*names]
+    )

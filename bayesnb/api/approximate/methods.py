@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .adaptive_metropolis import adaptive_metropolis
-from .results import Laplace, WeightedPoints, evaluated, weighted_points
+from .results import Laplace, WeightedPoints, evaluate_draws, weighted_points
 from .weighting import MAX_GRID_DIMENSIONS, check_weights
 from ...engine.base.blas import single_threaded_blas
 from ...engine.base.errors import InputError, check_limit
@@ -28,7 +28,7 @@ from bayesnb.engine.montecarlo.log_density import (
     as_density,
 )
 from ...engine.montecarlo.newton import looks_normal, maximise
-from ...engine.montecarlo.runs import check_size
+from ...engine.montecarlo.runs import check_run_size
 from ...engine.numerics.summaries import Estimate
 from ...regression.asymptotic import laplace_evidence
 from ...regression.montecarlo import average
@@ -115,7 +115,7 @@ def importance(
     It warns if the weights are too uneven to trust. The other arguments are those of `laplace`.
     """
     density = as_density(log_density, start, names, bounds, vectorised)
-    check_size(1, draws, len(density.names))
+    check_run_size(1, draws, len(density.names))
     return _weighted("importance", density, seed, int(draws))
 
 # %% ../../../nbs/api/approximate/methods.ipynb #9bdc78cc
@@ -129,7 +129,7 @@ def monte_carlo(
     """
     if not isinstance(draws, Sized) or len(draws) < 2:
         raise InputError("draws must be an array or DataFrame of at least two draws.")
-    values = evaluated(g, draws if isinstance(draws, pd.DataFrame) else np.asarray(draws))
+    values = evaluate_draws(g, draws if isinstance(draws, pd.DataFrame) else np.asarray(draws))
     if log_weights is None:
         return average(values)
     check_aligned(draws, log_weights, rows_last=True)

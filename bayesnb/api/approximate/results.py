@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['ParameterNames', 'Drawn', 'Approximation', 'Chains', 'WeightedPoints', 'weighted_points', 'normal_nodes', 'Laplace',
-           'evaluated', 'as_inference_data']
+           'evaluate_draws', 'as_inference_data']
 
 # %% ../../../nbs/api/approximate/results.ipynb #9664fc50
 from collections.abc import Callable, Hashable, Sequence
@@ -23,7 +23,7 @@ from ...engine.base.errors import InputError, listing
 from ...engine.base.random import generator, stream_key
 from ...engine.base.validation import numbers
 from ...engine.montecarlo.diagnostics import least_size, mcse
-from ...engine.montecarlo.location_scale import LocationScale, moments
+from ...engine.montecarlo.location_scale import LocationScale, mean_and_covariance
 from ...engine.montecarlo.log_density import Bounds, Density, LogDensity, PointFunction
 from ...engine.montecarlo.pareto import judged_loo, scores_and_shapes, smooth_weights
 from ...engine.montecarlo.runs import MAX_DRAWN, ChainRun
@@ -73,7 +73,9 @@ class Drawn:
         "The posterior covariance of the parameters."
         points, weights = self.support()
         weights = np.full(len(points), 1 / len(points)) if weights is None else weights
-        return pd.DataFrame(moments(points, weights)[1], list(self.names), list(self.names))
+        return pd.DataFrame(
+            mean_and_covariance(points, weights)[1], list(self.names), list(self.names)
+        )
 
     @property
     def draws(self) -> pd.DataFrame:
@@ -85,7 +87,7 @@ class Drawn:
 
     def average(self, g: Callable[[pd.DataFrame], ArrayLike]) -> Estimate:
         "The mean of `g`, which maps a DataFrame of draws to a number for each, and its error."
-        values = evaluated(g, self.draws).reshape(self.values.shape[:2])
+        values = evaluate_draws(g, self.draws).reshape(self.values.shape[:2])
         return Estimate(float(values.mean()), float(mcse(values)))
 
     def plot(self, parameters: ParameterNames | None = None, ax: "Axes | None" = None) -> "Figure":
@@ -212,7 +214,7 @@ class WeightedPoints(Approximation):
     def average(self, g: Callable[[pd.DataFrame], ArrayLike]) -> Estimate:
         "The weighted mean of `g`. A grid's error is its last change, times the sd of `g`."
         points, weights = self.support()
-        values = evaluated(g, pd.DataFrame(points, columns=list(self.names)))
+        values = evaluate_draws(g, pd.DataFrame(points, columns=list(self.names)))
         mean, se = average(values, weights)
         spread = float(np.sqrt(weights @ (values - mean) ** 2))
         return Estimate(mean, self.log_evidence_se * spread if self.method == "grid" else se)
@@ -315,7 +317,7 @@ class Laplace(Approximation):
         return pd.DataFrame(root @ root.T, list(self.names), list(self.names))
 
 # %% ../../../nbs/api/approximate/results.ipynb #163377d3
-def evaluated(g: Callable[[Any], Any], draws: Any) -> np.ndarray:
+def evaluate_draws(g: Callable[[Any], Any], draws: Any) -> np.ndarray:
     "`g(draws)`, checked to be one finite number for each draw."
     values = numbers("g(draws)", g(draws))
     if values.shape != (len(draws),):

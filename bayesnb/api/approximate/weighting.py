@@ -10,7 +10,7 @@ import numpy as np
 
 from ...engine.base.errors import ConvergenceWarning, InputError, check_limit, notice
 from ...engine.base.random import generator
-from ...engine.montecarlo.location_scale import LocationScale, moments
+from ...engine.montecarlo.location_scale import LocationScale, mean_and_covariance
 from ...engine.montecarlo.log_density import LogDensity
 from ...engine.montecarlo.pareto import smooth_weights
 from ...engine.montecarlo.proposals import Proposal, fit_proposal
@@ -37,7 +37,7 @@ def refine_grid(log_density: LogDensity, normal: LocationScale) -> tuple[Weighte
         z = (rotation.T @ z.T).T  # far quicker with each long column in one piece
         points = (normal.root @ z.T).T + normal.centre
         grid = Weighted(points, log_density(points) + log_cells + normal.log_volume)
-        mean, covariance = moments(z, grid.weights)
+        mean, covariance = mean_and_covariance(z, grid.weights)
         spill = ((grid.weights * outer) @ z**2).sum() / (1 + covariance.trace())
         change = max(abs(grid.log_evidence - before), *abs(mean), abs(covariance - np.eye(k)).max())
         contained = spill < 1e-4  # the outer points add next to nothing to the variance

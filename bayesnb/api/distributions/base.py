@@ -22,8 +22,8 @@ from ...engine.base.parallel import progress
 from ...engine.base.random import Seed, generator
 from bayesnb.engine.base.validation import (
     Numbers,
+    batch_labels,
     batch_shape,
-    columns_of,
     labels_of,
     number,
     numbers,
@@ -39,7 +39,7 @@ from bayesnb.engine.numerics.integration import (
     nodes,
 )
 from ...engine.numerics.mixtures import MixtureDistribution
-from ...engine.numerics.quantiles import narrowest, ordered, shortest_region
+from ...engine.numerics.quantiles import narrowest, shortest_region, sort_draws
 from ...engine.numerics.summaries import summary_frame
 from ...inference.estimation import best_estimate
 from ...inference.hypotheses import log_evidence_within
@@ -350,7 +350,7 @@ class Distribution(Belief[Summary]):
     def _at(self, method: str, name: str, x: Any, rule: str) -> Any:
         values = numbers(name, x, rule)
         if self.batch:
-            labels_of(self.labels, columns_of(x))
+            labels_of(self.labels, batch_labels(x))
             batch_shape(**{"distribution": np.empty(self.batch), name: values})
         return self._labelled(getattr(self.law, method)(values), labels_of(self.labels, x))
 
@@ -404,7 +404,7 @@ class Draws(Distribution[float]):
 
     @cached_property
     def _held(self) -> Empirical:
-        return Empirical(ordered(self.values))
+        return Empirical(sort_draws(self.values))
 
     def __repr__(self) -> str:
         return f"Draws({len(self.values):,} values with mean {self.mean():.4g})"

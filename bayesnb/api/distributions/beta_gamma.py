@@ -18,7 +18,7 @@ from .families import Formula
 from ...engine.base.errors import InputError, check_choice
 from ...engine.base.validation import Numbers, batch_shape, check_aligned, labels_of, numbers
 from ...engine.conjugate.elicitation import beta_through, gamma_through, two_quantiles
-from ...engine.conjugate.statistics import event_totals, trial_totals, unused
+from ...engine.conjugate.statistics import event_totals, refuse_arguments, trial_totals
 from ...engine.numerics.distributions import Frozen, in_pieces
 from ...engine.numerics.special import log_split, poisson_logpmf
 from ...inference.estimation import beta_mode
@@ -251,7 +251,7 @@ class Gamma(Formula):
         kind = kind or ("waiting_time" if self._waits and exposure is None else "count")
         check_choice("kind", kind, ["count", "waiting_time"])
         if kind == "waiting_time":
-            unused("a waiting time", exposure=exposure)
+            refuse_arguments("a waiting time", exposure=exposure)
             return scipy.stats.lomax(self.shape, scale=self.rate)
         time = numbers("exposure", 1 if exposure is None else exposure, "positive")
         batch_shape(prior=self.rate, exposure=time)

@@ -23,7 +23,7 @@ from numpy.typing import ArrayLike
 from .base import Belief, Distribution, LineStyle, Observations
 from .families import Joint
 from ...engine.base.errors import InputError, check_level
-from ...engine.base.validation import Numbers, check_aligned, columns_of
+from ...engine.base.validation import Numbers, batch_labels, check_aligned
 from bayesnb.engine.conjugate.grid import (
     Pointwise,
     cell_edges,
@@ -34,7 +34,7 @@ from bayesnb.engine.conjugate.grid import (
     log_prior_on,
     log_values,
     midpoints,
-    tallied,
+    tally_values,
     total_log_likelihood,
 )
 from ...engine.numerics.distributions import FrozenHistogram
@@ -218,8 +218,8 @@ class Grid(Belief):
         self, data: Observations, counts: Numbers | None = None
     ) -> Self:
         "The posterior after `data`: a value, or a row, for each observation, seen `counts` times."
-        check_aligned(self._columns, columns := columns_of(data))
-        posterior = self._learn(tallied(data, counts))
+        check_aligned(self._columns, columns := batch_labels(data))
+        posterior = self._learn(tally_values(data, counts))
         vars(posterior).update(_columns=self._columns if columns is None else columns)
         return posterior
 

@@ -18,7 +18,7 @@ from .normal import Normal
 from ...engine.base.errors import InputError
 from ...engine.base.validation import number, numbers
 from ...engine.conjugate.grid import cell_edges, check_fine, midpoints
-from ...engine.conjugate.statistics import needed
+from ...engine.conjugate.statistics import require_argument
 from ...engine.numerics.distributions import FrozenHistogram
 from ...inference.priors import most_entropy
 
@@ -43,7 +43,7 @@ def maximum_entropy(
     if mean is not None:
         constraints.append((lambda theta: theta, number("mean", mean)))
     if sd is not None:
-        centre = needed("sd", "mean", mean, "finite")
+        centre = require_argument("sd", "mean", mean, "finite")
         constraints.append((lambda theta: (theta - centre) ** 2, number("sd", sd, "positive") ** 2))
     if not np.isfinite(ends).all():
         simple = not (expectations or model or log_likelihood or size)

@@ -32,7 +32,7 @@ from bayesnb.api.networks.options import (
     Options,
     Order,
     Score,
-    stated,
+    stated_options,
 )
 from ...engine.base.errors import InputError
 from ...engine.base.parallel import progress
@@ -159,7 +159,7 @@ def draw_graphs(
     The other options are those of `arc_probabilities`.
     """
     problem = read_problem(data, Options.of(locals()))
-    effort = stated(error=error, chains=chains, max_sweeps=max_sweeps)
+    effort = stated_options(error=error, chains=chains, max_sweeps=max_sweeps)
     graphs = GraphPosterior(problem, **effort).graphs(draws)
     marked = {graph: problem.marked(graph) for graph in set(graphs)}
     return [marked[graph] for graph in graphs]
@@ -218,7 +218,7 @@ class NetworkAverage:
     def do(self, settings: Given) -> "NetworkAverage":
         "The average of the networks after `do`, each with its own graph taken as causal."
         return NetworkAverage(
-            averaged.intervened(self.networks, self.weights, settings), self.weights
+            averaged.intervene_in_each(self.networks, self.weights, settings), self.weights
         )
 
     def effect(
@@ -292,7 +292,7 @@ def average_networks(
     The other options are those of `arc_probabilities` and `fit`.
     """
     problem = read_problem(data, Options.of(locals() | {"draws": None, "chains": None}))
-    effort = stated(error=error, chains=chains, max_sweeps=max_sweeps)
+    effort = stated_options(error=error, chains=chains, max_sweeps=max_sweeps)
     drawn = GraphPosterior(problem, **effort).graphs(draws)
     graphs, counts = zip(*Counter(drawn).most_common(), strict=True)
     networks = [problem.fit(problem.marked(g)) for g in progress(graphs, "Fitting graphs")]

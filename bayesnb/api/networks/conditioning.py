@@ -24,7 +24,7 @@ from bayesnb.api.gaussian.case import (
     read_case,
     read_continuous,
 )
-from ..gaussian.parameters import intervened
+from ..gaussian.parameters import intervene_in_equations
 from .inference import Accuracy, Doubt, Scope
 from .weighting import with_effective_size
 from ...engine.base.errors import InputError, check_count, check_limit
@@ -39,8 +39,8 @@ from bayesnb.engine.clg.enumeration import (
     report_sampling,
 )
 from ...engine.clg.relevance import equations, to_try
-from ...engine.clg.sampling import completed, run_forward, simulated
-from ...engine.clg.shared_branches import answers_under, asking
+from ...engine.clg.sampling import draw_missing, run_forward, simulate_cases
+from ...engine.clg.shared_branches import answers_under, branch_arguments
 from ...engine.data.dataset import Dataset, as_rows
 from ...engine.data.variables import Label
 from ...engine.junction.forward_sampling import MAX_SAMPLE_CELLS
@@ -76,7 +76,7 @@ def _beliefs(
     network: CLGParameters, case: Case, scopes: Sequence[Scope], seed: Seed
 ) -> dict[Scope, Any]:
     "For each of `scopes`, a mixture of the branches' Normals or the average of their posteriors."
-    asked, variables = asking(network, scopes), network.variables
+    asked, variables = branch_arguments(network, scopes), network.variables
     block = _solve(network, case, want="variances" if asked["wanted"] else None, seed=seed, **asked)
     found: dict[Scope, Any] = {}
     for i in asked["wanted"]:
@@ -97,7 +97,7 @@ def _batches(
     "`scopes` together, if their branches are not too many; else those with `few` each alone."
 
     def count(some: Sequence[Scope]) -> float:
-        missing, wanted = np.isnan(case.x), asking(network, some)["wanted"]
+        missing, wanted = np.isnan(case.x), branch_arguments(network, some)["wanted"]
         tried = to_try(network, missing, equations(network, missing, wanted))
         return math.prod(network.variables.sizes[tried[:, 0]].tolist())
 
@@ -117,7 +117,7 @@ def _weighted_cases(
     check_limit("sampled cells", draws * len(nodes), MAX_SAMPLE_CELLS // 8, "Ask for fewer draws.")
     known = {i: case.x[i, 0] for i in sorted(nodes) if not np.isnan(case.x[i, 0])}
     free = {i: value for i, value in known.items() if i not in network.fixed}
-    rows = simulated(intervened(network, free), draws, generator(seed), nodes)
+    rows = simulate_cases(intervene_in_equations(network, free), draws, generator(seed), nodes)
     logs = node_densities(network, list(free), rows)
     logs += sum(soft[0, rows.columns[i]] for (i,), soft in case.soft)
     if logs.max() == -np.inf or any(rows.columns[i][0] != value for i, value in known.items()):
@@ -177,9 +177,9 @@ class _ConditionedCase:
         network, case, rng = self.linear, self._read(given), generator(accuracy.seed)
         n = check_sample_size(n, len(case.x))
         if not case.soft and np.isnan(case.x).all():
-            return simulated(network, n, rng)
+            return simulate_cases(network, n, rng)
         _solve(network, case, seed=rng)
-        x = completed(network, case.x, rng, n, most=MAX_BRANCHES, given=case.soft)
+        x = draw_missing(network, case.x, rng, n, most=MAX_BRANCHES, given=case.soft)
         return as_rows(network.variables, run_forward(network, x, rng))
 
     def estimate(self, scope: Scope, given: Any, draws: int, accuracy: Accuracy) -> pd.DataFrame:
@@ -208,7 +208,7 @@ class _ConditionedCase:
             drawn = CLGParameters(network.variables, network.graph, tuple(parameters.values()))
         found: dict[Scope, np.ndarray] = {}
         for batch in _batches(network, case, scopes, 128):
-            full = _solve(network, case, seed=rng, **asking(network, batch))
+            full = _solve(network, case, seed=rng, **branch_arguments(network, batch))
             if batch:
                 answers = answers_under(drawn, network, case.x, case.soft, batch, full, rng)
                 found |= zip(batch, answers, strict=True)

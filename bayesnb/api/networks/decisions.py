@@ -27,7 +27,7 @@ from ...engine.formats.saving import PathLike
 from ...engine.io.options import as_list
 from ...engine.junction.evidence import read_evidence
 from ...engine.junction.tree import propagate
-from ...engine.nodes.categorical import CPTs, configurations, labelled, row_order
+from ...engine.nodes.categorical import CPTs, configurations, label_table, row_order
 from ...engine.nodes.diagram import Diagram, Utility
 
 if TYPE_CHECKING:
@@ -167,7 +167,7 @@ class DecisionNetwork:
     def cpt(self, node: Label) -> pd.DataFrame:
         "The table of the chance variable `node`."
         i, tables = self._chance(node), self.diagram.tables
-        return labelled(self.variables, tables.graph, i, tables.probabilities[i])
+        return label_table(self.variables, tables.graph, i, tables.probabilities[i])
 
     def utility(self, node: Label) -> pd.Series:
         "The values of the utility `node`, by the configuration of its parents."

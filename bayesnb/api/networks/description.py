@@ -26,7 +26,7 @@ from bayesnb.engine.base.errors import (
 from ...engine.base.random import Seed
 from ...engine.data.variables import Label, Variables
 from ...engine.io.conventions import StoredOptions
-from ...engine.nodes.categorical import CPTs, labelled
+from ...engine.nodes.categorical import CPTs, label_table
 from ...engine.nodes.dirichlet import Report
 from ...engine.nodes.linear_gaussian import CLGParameters, position
 
@@ -127,7 +127,7 @@ class NetworkDescription(_Described):
         return self._parameters.as_linear()
 
     def _labelled(self, i: int, table: np.ndarray) -> pd.DataFrame:
-        return labelled(self.variables, self.dag, i, table)
+        return label_table(self.variables, self.dag, i, table)
 
     def cpt(self, node: Label) -> pd.DataFrame:
         "The table of `node`: a row for each configuration of its parents, a column for each state."

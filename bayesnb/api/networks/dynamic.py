@@ -47,7 +47,7 @@ from ...engine.nodes.conjugate import Conjugate, conjugate_node
 from ...engine.nodes.linear_gaussian import CLGParameters
 from ...engine.nodes.time_slices import TimeSlices, unrolled
 from ...engine.numerics.summaries import summary_frame
-from ...engine.simulation.series import Series, bearing_on, paths, summarised
+from ...engine.simulation.series import Series, bearing_on, paths, step_summary
 from ...engine.simulation.window import Window, lagged_name, unrolled_graph, unrolled_posterior
 
 if TYPE_CHECKING:
@@ -273,7 +273,7 @@ class DynamicNetwork(_Reading):
         drawn, answers = self.window._parameters.draw(min(n, PARAMETER_DRAWS), rng, needed), []
         for end in ends:
             for values in paths(series, i, end - 1, steps, n, drawn, rng):
-                answers.append(summarised(values, np.full(n, 1 / n), size, level))
+                answers.append(step_summary(values, np.full(n, 1 / n), size, level))
         return self._table(i, np.array(answers), grid.labels(future))
 
     def filter(

@@ -27,7 +27,7 @@ from bayesnb.engine.base.errors import (
 )
 from ...engine.base.random import Seed, generator
 from ...engine.base.validation import METHODS
-from ...engine.data.dataset import GAP, Dataset, Source, mapped
+from ...engine.data.dataset import GAP, Dataset, Source, map_source
 from ...engine.data.variables import Label, Variables
 from ...engine.graph.dag import Graph
 from ...engine.missing.bounds import add_tallies, tallies
@@ -35,9 +35,9 @@ from ...engine.missing.em_runs import EMEffort, run_em
 from ...engine.missing.enumeration import enumerable_rows
 from ...engine.missing.expected_counts import IncompleteCases, arrange_cases
 from ...engine.missing.gibbs_runs import checked_chains, short_chain
-from ...engine.nodes.categorical import CPTs, configurations, normalised
-from ...engine.nodes.dirichlet import DirichletTables, Report, complete_tally, joined
-from ...engine.nodes.reshaping import widened
+from ...engine.nodes.categorical import CPTs, configurations, normalise_table
+from ...engine.nodes.dirichlet import DirichletTables, Report, complete_tally, flatten_tables
+from ...engine.nodes.reshaping import extend_states
 from ...networks.collapse import collapse, collapsed_counts, counts_for
 from ...networks.em import em_step
 from ...networks.estimation import before_data, observe
@@ -97,7 +97,7 @@ def beliefs(posterior: DirichletTables, belief: Mapping[Any, Any]) -> tuple[np.n
                 f"The belief about {name!r} needs a probability for each state: a dict by state, "
                 "or a table shaped like its cpt."
             ) from None
-        found[i][:] = normalised(variables, i, parents, phi)
+        found[i][:] = normalise_table(variables, i, parents, phi)
     return tuple(found)
 
 # %% ../../../nbs/api/networks/fitting.ipynb #29e32953
@@ -118,7 +118,7 @@ def _bound_and_collapse(
         certain = (prior + tally.complete).sum(axis=1, keepdims=True)
         cautious.append(counts_for(collapse(tally, prior, phi), certain, prior))
     return replace(
-        after, counts=tuple(counts), completions=joined(cautious)[None], report=Report("bc")
+        after, counts=tuple(counts), completions=flatten_tables(cautious)[None], report=Report("bc")
     )
 
 # %% ../../../nbs/api/networks/fitting.ipynb #6ae98b65
@@ -173,8 +173,8 @@ def _update_incomplete(
     layout = before.layout
     cases, alpha, old = (
         arrange_cases(before.graph, source),
-        joined(before.prior),
-        joined(before.counts),
+        flatten_tables(before.prior),
+        flatten_tables(before.counts),
     )
     prior, start = alpha + old, layout.normalise(alpha + old) if before.hidden else None
     if before.completions is not None:
@@ -205,7 +205,7 @@ def _with_set_states(posterior: DirichletTables, source: Source) -> Source:
         raise InputError("A variable that `do` randomised is incomplete. Update, then intervene.")
     gaps = source.gaps.copy()
     gaps[list(fixed)] = 0
-    return mapped(source, partial(_set_states, fixed), gaps=gaps)
+    return map_source(source, partial(_set_states, fixed), gaps=gaps)
 
 # %% ../../../nbs/api/networks/fitting.ipynb #aec67387
 def update_tables(
@@ -221,7 +221,7 @@ def update_tables(
         posterior.report.method if posterior.report else "bc" if posterior.beliefs else "em"
     )
     options, rng = _method_options(missing, options), generator(seed)
-    before = widened(posterior, source.variables)
+    before = extend_states(posterior, source.variables)
     source = _with_set_states(before, source) if before.fixed and source.gaps.any() else source
     if not (source.gaps.any() or before.tallies):
         stated = beliefs(before, options["belief"]) if "belief" in options else before.beliefs
@@ -287,6 +287,6 @@ def with_latent(source: Source, latent: Mapping[Label, Any], order: Sequence[Lab
     states = [_latent_states(x, latent[x]) if i is None else old.states[i] for x, i in pairs]
     variables = Variables(tuple(order), tuple(states), old.ordered)
     gaps = np.array([source.total if i is None else source.gaps[i] for i in places])
-    return mapped(
+    return map_source(
         source, partial(_add_latent_columns, variables, places), variables=variables, gaps=gaps
     )

@@ -16,7 +16,7 @@ import pandas as pd
 from ..approximate.results import Approximation
 from .learning import learn
 from ..regression.glm import glm
-from ..regression.glm_fit import GLM, refitted
+from ..regression.glm_fit import GLM, refit_model
 from ..regression.glm_solvers import no_evidence
 from ...engine.base.errors import InputError, check_count, listing
 from ...engine.base.parallel import progress
@@ -98,5 +98,5 @@ def fit_imputed(
     fits = [glm(formula, first, family, seed=rng, context=context, **options)]
     for table in progress(others, "Fitting imputations"):
         view = View.of(parts_with(fits[0].design.reads, as_frames(table)), lasting=True)
-        fits.append(refitted(fits[0], fits[0].reader, view, rng))
+        fits.append(refit_model(fits[0], fits[0].reader, view, rng))
     return _pooled(fits) if others else fits[0]

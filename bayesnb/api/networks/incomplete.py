@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .searching import QUICK_FAMILIES, search
+from .searching import QUICK_FAMILIES, best_graph
 from ...engine.base.errors import InputError, LimitError, check_choice, check_positive
 from ...engine.base.random import Seed, generator, stream_key
 from ...engine.base.validation import METHODS
@@ -28,7 +28,7 @@ from bayesnb.engine.missing.completed_data import (
     Imputer,
     complete_source,
     copies_per_case,
-    log_likelihood,
+    observed_log_likelihood,
     restrict_to_fittable,
 )
 from ...engine.missing.em_runs import EMEffort, run_em
@@ -206,7 +206,7 @@ def search_with_gaps(
     "The best graph found for an incomplete `source`. Without an `imputer` the network is discrete."
     check_missing(missing, imputer)
     constraints = restrict_to_fittable(constraints, source)
-    find = partial(search, constraints=constraints, patience=patience, quick=quick)
+    find = partial(best_graph, constraints=constraints, patience=patience, quick=quick)
     if missing == "bc":
         score = CollapsedScore(source, precision, prior)
         return find(score, method=method, seed=seed, start=start, graph_prior=graph_prior)
@@ -244,7 +244,9 @@ def score_with_gaps(
         source = gather_rows(source)
         model = imputer.fit(graph, source, imputer.fit(graph, source, None))
         whole = complete_source(imputer, model, source, copies_per_case(source), stream_key(seed))
-        correction = log_likelihood(imputer, model, source) - log_likelihood(imputer, model, whole)
+        correction = observed_log_likelihood(imputer, model, source) - observed_log_likelihood(
+            imputer, model, whole
+        )
         return graph_score(imputer.make_score(whole), graph.parent_ids) + correction
     if missing == "bc":
         score = graph_score(CollapsedScore(source, precision, prior), graph.parent_ids)

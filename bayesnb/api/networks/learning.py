@@ -25,7 +25,7 @@ from bayesnb.api.networks.options import (
     Options,
     Order,
     Score,
-    stated,
+    stated_options,
 )
 from .problem import Problem
 from ...engine.base.random import Seed
@@ -365,5 +365,7 @@ def arc_probabilities(
     The other options are those of `learn`.
     """
     problem = _problem(data, Options.of(locals() | {"method": None}))
-    chain = stated(error=error, chains=chains, max_sweeps=max_sweeps, imputations=imputations)
+    chain = stated_options(
+        error=error, chains=chains, max_sweeps=max_sweeps, imputations=imputations
+    )
     return problem.arc_probabilities(method=method, **chain)

@@ -17,7 +17,7 @@ from bayesnb.api.networks.options import (
     Missing,
     Options,
     check_keywords,
-    stated,
+    stated_options,
 )
 from bayesnb.api.networks.parameters import (
     LinearParameters,
@@ -122,7 +122,9 @@ class Network(NetworkPredictions):
         parameters = self._learned("update")
         kept = self.conventions.then(data, {"weights": weights, "missing": missing, **reading})
         source = self._further_rows(data, weights, reading)
-        how |= stated(missing=missing if isinstance(parameters, LinearParameters) else kept.missing)
+        how |= stated_options(
+            missing=missing if isinstance(parameters, LinearParameters) else kept.missing
+        )
         return type(self)(parameters.updated(source, seed=seed, **how), conventions=kept)
 
     def _further_rows(self, data: Data, weights: Label | None, reading: ReadKeywords) -> Source:

@@ -22,7 +22,7 @@ from ...engine.formats.json import tables_to_plain
 from ...engine.nodes.categorical import CPTs
 from ...engine.nodes.dirichlet import DirichletTables
 from ...engine.nodes.linear_gaussian import CLGParameters
-from ...engine.nodes.reshaping import intervened
+from ...engine.nodes.reshaping import intervene_in_tables
 from ...engine.nodes.settings import Setting
 from ...engine.numerics.quantiles import equal_tailed
 from ...networks import intervals, interventions
@@ -93,7 +93,7 @@ class TableParameters:
         states = {i: k if isinstance(k, tuple) else int(k) for i, k in settings.items()}
         tables = interventions.intervene(self.tables, states)
         return TableParameters(
-            tables, self.posterior and intervened(self.posterior, tables.graph, states)
+            tables, self.posterior and intervene_in_tables(self.posterior, tables.graph, states)
         )
 
     def updated(self, source: Source, **options: Any) -> "TableParameters":
@@ -147,12 +147,12 @@ class LinearParameters:
         return self.posterior.bounds(self._learned(i))
 
     def table_ends(self, i: int, level: float, draws: int, seed: Seed) -> TableEnds:
-        from bayesnb.api.gaussian.parameters import table_ends
+        from bayesnb.api.gaussian.parameters import mixed_table_ends
 
         return (
             (self.table(i),) * 2
             if i in self.settings
-            else table_ends(self.posterior, i, level, draws, seed)
+            else mixed_table_ends(self.posterior, i, level, draws, seed)
         )
 
     def coefficients(self, i: int, level: float) -> pd.DataFrame:
@@ -166,7 +166,7 @@ class LinearParameters:
         from bayesnb.api.gaussian import parameters
 
         drawn = parameters.draw_networks(self.posterior, n, rng, nodes)
-        return dict(enumerate(parameters.intervened(drawn, self.settings).parameters))
+        return dict(enumerate(parameters.intervene_in_equations(drawn, self.settings).parameters))
 
     def completions(self, rows: Dataset, n: int, rng: np.random.Generator) -> list[Dataset]:
         from bayesnb.engine.clg.sampling import complete
@@ -178,7 +178,7 @@ class LinearParameters:
         from bayesnb.api.gaussian import parameters
 
         return LinearParameters(
-            parameters.intervened(self.network, settings),
+            parameters.intervene_in_equations(self.network, settings),
             self.posterior,
             {**self.settings, **settings},
         )
@@ -274,14 +274,14 @@ class NodeParameters:
         return self.posterior.draw(n, rng, nodes)
 
     def completions(self, rows: Dataset, n: int, rng: np.random.Generator) -> list[Dataset]:
-        from bayesnb.engine.simulation.rows import completed
+        from bayesnb.engine.simulation.rows import complete_rows
         from bayesnb.engine.simulation.solving import Effort
 
         drawn, x, copies = self.draw(n, rng, None), as_cases(rows), []
         for k in range(n):
             nodes = tuple(node.at(drawn[i][k]) for i, node in enumerate(self.posterior.nodes))
             model = replace(self.posterior.model, nodes=nodes)
-            filled = completed(model, x, Effort(0.2, stream_key(rng)))
+            filled = complete_rows(model, x, Effort(0.2, stream_key(rng)))
             copies.append(as_rows(rows.variables, filled))
         return copies
 
@@ -290,9 +290,9 @@ class NodeParameters:
         return NodeParameters(self.posterior.intervened(graph, settings))
 
     def updated(self, source: Source, **options: Any) -> "NodeParameters":
-        from bayesnb.api.networks.choosing import updated
+        from bayesnb.api.networks.choosing import update_nodes
 
-        return NodeParameters(updated(self.posterior, source, **options))
+        return NodeParameters(update_nodes(self.posterior, source, **options))
 
 
 Parameters = TableParameters | LinearParameters | NodeParameters

@@ -27,7 +27,7 @@ from ...engine.data.variables import Label
 from ...engine.graph.dag import reachable
 from ...engine.io.options import as_list
 from ...engine.junction.evidence import Evidence
-from ...engine.junction.policies import Solution, solve, stages_of
+from ...engine.junction.policies import Solution, best_policies, stages_of
 from ...engine.junction.queries import impossible_evidence
 from ...engine.nodes.categorical import CPTs, configurations
 from ...engine.nodes.diagram import Diagram, decision_order
@@ -44,7 +44,7 @@ class Plan:
     def __init__(self, diagram: Diagram, evidence: Evidence, uncertainty: Uncertainty) -> None:
         self._diagram, self._evidence, self._uncertainty = diagram, evidence, uncertainty
         self._variables, self._stages = diagram.tables.variables, stages_of(diagram, *evidence)
-        found = solve(self._stages)
+        found = best_policies(self._stages)
         if found.log_evidence[0] == -math.inf:
             raise impossible_evidence(diagram.tables, evidence)
         self._options = dict(reversed(found.options.items()))
@@ -96,7 +96,9 @@ class Plan:
             d = next((d for d in among if i not in later[d]), None)
             if d is not None and i not in diagram.decisions and self._evidence.codes[i] == GAP:
                 knows = {**diagram.decisions, d: tuple(dict.fromkeys([*diagram.decisions[d], i]))}
-                informed = solve(stages_of(replace(diagram, decisions=knows), *self._evidence))
+                informed = best_policies(
+                    stages_of(replace(diagram, decisions=knows), *self._evidence)
+                )
                 gains[own.names[i]] = self._beyond_rounding(
                     informed.expected_utility[0] - self.expected_utility
                 )
@@ -116,7 +118,7 @@ class Plan:
         d, rng = self._open(decision), generator(seed)
         wins, unit = np.zeros(self._options[d].utilities.shape[1:]), -math.inf
         for n in self._batches(draws):
-            found = solve(self._stages, n, self._uncertainty.draw(n, rng))
+            found = best_policies(self._stages, n, self._uncertainty.draw(n, rng))
             options, top = found.options[d], max(unit, found.log_evidence.max())
             weights = options.chances * np.exp(found.log_evidence - top)[:, None]
             best = options.best[..., None] == np.arange(self._variables.sizes[d])
@@ -129,7 +131,9 @@ class Plan:
         tail, rng = (1 - check_level(level)) / 2, generator(seed)
         values, weights = _weighted_utilities(
             [
-                solve(self._stages, n, self._uncertainty.draw(n, rng), policies=self._policies)
+                best_policies(
+                    self._stages, n, self._uncertainty.draw(n, rng), policies=self._policies
+                )
                 for n in self._batches(draws)
             ]
         )
@@ -153,7 +157,7 @@ class Plan:
             if count:
                 tables = updated_means(self._diagram.tables, priors, tables, count, rng)
             best, kept = (
-                solve(self._stages, n, tables, policies=p) for p in (None, self._policies)
+                best_policies(self._stages, n, tables, policies=p) for p in (None, self._policies)
             )
             gain = self._beyond_rounding(best.expected_utility - kept.expected_utility)
             gains.append(best._replace(expected_utility=gain))
@@ -175,9 +179,11 @@ class Plan:
         )
         for n in self._batches(len(answers)) if len(answers) else ():
             variants = _variants(self._diagram, parameters, range(first, first + n))
-            best = solve(self._stages, n, *variants)
+            best = best_policies(self._stages, n, *variants)
             answers[first : first + n] = best.expected_utility
-            for k, d in self._flips(best, solve(self._stages, n, *variants, self._policies)):
+            for k, d in self._flips(
+                best, best_policies(self._stages, n, *variants, self._policies)
+            ):
                 flips[(first + k) // 2].add(str(self._variables.names[d]))
             first += n
         named = [", ".join(sorted(each)) for each in flips]

@@ -20,9 +20,9 @@ from .dag import DAG
 from .experiments import pc_graph, splice_posteriors
 from .mixed import network_of
 from .network import Network
-from .options import GraphPrior, Options, stated
+from .options import GraphPrior, Options, stated_options
 from .parameters import Parameters, conjugate_parameters
-from .searching import search
+from .searching import best_graph
 from ...engine.base.errors import InputError
 from ...engine.data.dataset import Source
 from ...engine.data.experiments import Experiments
@@ -107,9 +107,9 @@ class _Fitting:
         elif not self.mixed:
             fitting.check_fit(self.source, self.options.missing, self.options.fitting)
         elif self.source.gaps.any():
-            from bayesnb.api.gaussian.em import check_missing
+            from bayesnb.api.gaussian.em import check_em_only
 
-            check_missing(self.options.missing)
+            check_em_only(self.options.missing)
 
 # %% ../../../nbs/api/networks/problem.ipynb #830b5340
 @dataclass(frozen=True, eq=False)
@@ -219,7 +219,7 @@ class Problem(_Scoring):
             from bayesnb.api.networks.incomplete import search_with_gaps
 
             return search_with_gaps(**self.gap_options, **how, **more)
-        return search(self.family_score(), seed=options.seed, **how, **more)
+        return best_graph(self.family_score(), seed=options.seed, **how, **more)
 
     def search(self) -> DAG:
         "The graph that the stated method finds."
@@ -229,7 +229,7 @@ class Problem(_Scoring):
         # A table cannot have a continuous parent, but that says nothing about what causes what.
         unfit = self.mixed & constraints.allowed & ~self.allowed().allowed
         dag = pc_graph(
-            self.source, constraints.forbidding(unfit), **stated(alpha=self.options.alpha)
+            self.source, constraints.forbidding(unfit), **stated_options(alpha=self.options.alpha)
         )
         turned = [(a, b) for a, b in dag.arcs if unfit[dag.index(b), dag.index(a)]]
         return self.marked(dag, [*dag.unoriented, *turned]) if turned else dag

@@ -274,7 +274,9 @@ class NetworkQueries(_CaseQueries):
         if isinstance(method, JunctionTree):
             return method.influence(self.variables.index(target), plain, Accuracy(None, seed))
         self._known(plain)  # refuses what is not evidence
-        return explaining.influence(partial(self.query, target, seed=seed), self._evidence(given))
+        return explaining.influence_by_query(
+            partial(self.query, target, seed=seed), self._evidence(given)
+        )
 
     def _evidence(self, given: Given | None) -> dict[Label, Any]:
         return {} if given is None else {k: v for k, v in given.items() if pd.isna(v) is not True}

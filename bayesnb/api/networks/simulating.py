@@ -25,7 +25,7 @@ from .evidence import Ranges
 from .inference import Accuracy, Doubt, Scope
 from ...engine.base.errors import InputError, check_count, listing, notice
 from ...engine.base.random import generator, stream_key
-from ...engine.clg.sampling import simulated
+from ...engine.clg.sampling import simulate_cases
 from ...engine.data.dataset import Dataset, as_cases, as_rows
 from ...engine.data.variables import Label
 from ...engine.junction.queries import ERROR, check_error
@@ -59,7 +59,7 @@ def _effort(accuracy: Accuracy, usual: float = ERROR) -> Effort:
 def model_of(linear: CLGParameters) -> JointModel:
     "A conditional linear Gaussian network as nodes. A sample shows where its variables lie."
     nodes, cells = [], []
-    for i, values in enumerate(simulated(linear, 2000, generator(0)).columns):
+    for i, values in enumerate(simulate_cases(linear, 2000, generator(0)).columns):
         own = None if linear.variables.sizes[i] else smooth_cells(values)
         cells.append(own)
         fixed = Fixed((i,), (), np.zeros(1), linear.fixed[i]) if i in linear.fixed else None
@@ -101,7 +101,7 @@ class _SimulatedCase:
             ) from None
 
     def _labelled(self, model: JointModel, found: Particles, scope: Scope) -> Any:
-        if isinstance(belief := answers.belief(model, found, scope), Histogram):
+        if isinstance(belief := answers.simulated_belief(model, found, scope), Histogram):
             return belief
         index = configurations(model.variables, scope)
         errors = 2 * found.error[0] * np.sqrt(belief * (1 - belief).clip(0))
@@ -151,7 +151,9 @@ class _SimulatedCase:
         variables, effort = self.model.variables, _effort(accuracy)
         with self._case(given) as (model, x):
             nodes = among or np.flatnonzero(np.isnan(x)).tolist()
-            x = answers.best_states(model, x, tuple(i for i in nodes if variables.sizes[i]), effort)
+            x = answers.most_probable_case(
+                model, x, tuple(i for i in nodes if variables.sizes[i]), effort
+            )
             real = [(i,) for i in nodes if not variables.sizes[i]]
             solved = answers.particles_for(model, x, real, effort)
         for (i,), found in zip(real, solved, strict=True):
@@ -176,7 +178,7 @@ class _SimulatedCase:
     ) -> Any:
         effort = _effort(accuracy)
         with self._case(given) as (model, x):
-            found = answers.answer_draws(model, x, scopes, effort, doubt.draws, doubt.draw)
+            found = answers.expectation_draws(model, x, scopes, effort, doubt.draws, doubt.draw)
         rows = [np.array([each.mean(axis=0), *equal_tailed(each, doubt.level)]) for each in found]
         mean, lower, upper = np.hstack([np.empty((3, 0)), *rows])
         return {"mean": mean, "lower": lower, "upper": upper}
@@ -209,5 +211,5 @@ class Simulation(_SimulatedCase):
 
     def imputed(self, method: str, accuracy: Accuracy, rows: Dataset, frame: Any) -> pd.DataFrame:
         shown, effort = variables_shown(rows.variables, frame), _effort(accuracy, FILLING_ERROR)
-        x = by_row.imputed(self.model, as_cases(rows), shown, method == "joint", effort)
+        x = by_row.impute_rows(self.model, as_cases(rows), shown, method == "joint", effort)
         return with_values(rows, as_rows(rows.variables, x).columns, frame)

@@ -25,7 +25,13 @@ from bayesnb.engine.base.errors import (
 from ...engine.base.validation import in_order_of
 from ...engine.data.variables import MAX_TABLE_CELLS, Label, Variables, table_shape
 from ...engine.graph.dag import Graph
-from ...engine.nodes.categorical import CPTs, normalised, one_row, product_index, row_order
+from bayesnb.engine.nodes.categorical import (
+    CPTs,
+    normalise_table,
+    one_row,
+    product_index,
+    row_order,
+)
 from ...engine.nodes.dirichlet import DirichletTables
 from ...networks.building import no_effect
 from ...networks.estimation import before_data
@@ -144,7 +150,7 @@ def _in_order(variables: Variables, i: int, parents: Sequence[int], frame: Any) 
             f"The table of {name!r} holds something that is not a number. "
             "If it has parents, make it with `bn.table(states, given, rows)`."
         ) from None
-    return normalised(variables, i, parents, values[order])
+    return normalise_table(variables, i, parents, values[order])
 
 
 def tables_from(entries: Mapping[Label, Any]) -> CPTs:

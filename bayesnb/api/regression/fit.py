@@ -196,7 +196,7 @@ class Fit(Drawn):
     def r2(self, level: float = 0.95, data: Data | None = None, seed: Seed = 0) -> pd.Series:
         "The mean, sd and interval of the share of the response's variance that the model explains."
         draws = self.parameters.spread_out(min(1000, len(self.parameters)))
-        shares = checks.explained(self.family, draws, self._cases(data), generator(seed))
+        shares = checks.r2_draws(self.family, draws, self._cases(data), generator(seed))
         return summarise_draws(shares[:, None], ["r2"], level).iloc[0]
 
     def residuals(self, data: Data | None = None) -> pd.DataFrame:

@@ -26,7 +26,7 @@ from ...engine.formula.model_matrix import ModelMatrixSpec
 from bayesnb.engine.linear_models.balance import (
     Effect,
     anova_effects,
-    balanced,
+    balanced_moments,
     continuous_columns,
     numeric_columns,
 )
@@ -276,7 +276,9 @@ def _standardiser(
     # Without a constant, the slopes and the noise must also be able to reach the level.
     reach = unit if constant.any() else np.hypot(unit, level)
     if slopes.any():
-        table = balanced(reader.design, moments, totals.heaps) if family.separable else columns
+        table = (
+            balanced_moments(reader.design, moments, totals.heaps) if family.separable else columns
+        )
         varying = table[int(constant.any()) :, slopes]
         sizes = np.linalg.norm(table[:, slopes], axis=0)
         A[np.ix_(slopes, slopes)] = _spread_root(varying, sizes, totals.n) / (SCALE * reach)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_GROUP_DRAWS', 'Effects', 'PosteriorMethod', 'SamplerChoice', 'Solver', 'is_hierarchical', 'is_structured',
-           'check_method', 'solve', 'no_evidence', 'solve_structured', 'from_prior']
+           'check_method', 'fit_posterior', 'no_evidence', 'solve_structured', 'from_prior']
 
 # %% ../../../nbs/api/regression/glm_solvers.ipynb #dcd19abc
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from ..approximate.results import Approximation, Chains, Laplace, weighted_point
 from ..approximate.weighting import MAX_GRID_DIMENSIONS
 from .glm_blocks import cut
 from .glm_posterior import GLMModel, Passes, Target, find_mode
-from .glm_sampling import collapse, collapses, pose, sample
+from .glm_sampling import collapsed_model, collapses, pose, sample_posterior
 from ...engine.base.errors import InputError, check_choice, check_limit
 from ...engine.base.random import generator, stream_key
 from ...engine.families.family import Family
@@ -26,7 +26,7 @@ from ...engine.linear_models.response import RegressionCases
 from ...engine.montecarlo.location_scale import LocationScale
 from ...engine.montecarlo.log_density import Bounds
 from ...engine.montecarlo.newton import Mode, looks_normal
-from ...engine.montecarlo.runs import check_run, check_size, run_chains
+from ...engine.montecarlo.runs import check_run, check_run_size, run_chains
 from ...engine.numerics.summaries import Estimate
 from ...regression.asymptotic import laplace_evidence
 
@@ -69,7 +69,7 @@ def check_method(method: Solver, model: GLMModel) -> None:
     check_choice(f"The sampler for the {family.name} family", method.sampler, samplers)
     if name != "mcmc" and (method.error is not None or method.sampler != "auto"):
         raise InputError(f"error= and sampler= are for method='mcmc', not {name!r}.")
-    check_size(method.chains, method.draws, size, method.error)
+    check_run_size(method.chains, method.draws, size, method.error)
     if is_hierarchical(model):
         if family.shape:
             raise InputError(
@@ -92,7 +92,7 @@ def check_method(method: Solver, model: GLMModel) -> None:
 def _peak(passes: Passes, n: int) -> Mode:
     if not collapses(passes.model.family):
         return find_mode(passes)
-    collapsed, normal = collapse(passes, n)
+    collapsed, normal = collapsed_model(passes, n)
     return find_mode(passes, collapsed.given(normal.centre)[0])
 
 
@@ -123,7 +123,9 @@ def _laplace(
     return Approximation("laplace", model.names, values, normal.find_evidence, normal.converged)
 
 # %% ../../../nbs/api/regression/glm_solvers.ipynb #87ed033e
-def solve(method: Solver, passes: Passes, n: int, rng: np.random.Generator) -> Approximation:
+def fit_posterior(
+    method: Solver, passes: Passes, n: int, rng: np.random.Generator
+) -> Approximation:
     "The posterior of the `n` rows of `passes`, which must be held unless the method is Laplace's."
     model, (chains, draws) = passes.model, (shape := (int(method.chains), int(method.draws)))
     if method.name == "laplace":
@@ -137,7 +139,9 @@ def solve(method: Solver, passes: Passes, n: int, rng: np.random.Generator) -> A
         return weighted_points(
             "importance", *parts, lambda x: model.report(problem.complete(x, rng)), shape, rng
         )
-    run, sampler, evidence = sample(problem, draws, chains, rng, method.error, method.sampler)
+    run, sampler, evidence = sample_posterior(
+        problem, draws, chains, rng, method.error, method.sampler
+    )
     converged = check_run(run, method.error, "Ask for more draws, or use a tighter prior.")
     return Chains.of(run, sampler, evidence, converged)
 

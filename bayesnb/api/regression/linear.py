@@ -227,7 +227,9 @@ class LinearFit(Fit):
 
         `read_options` go to `read_table`. For a Dask frame the result is a lazy Dask frame.
         """
-        predict = partial(linear_rows.predicted, self.design, self.belief, kind, check_level(level))
+        predict = partial(
+            linear_rows.predict_rows, self.design, self.belief, kind, check_level(level)
+        )
         return to_predict([self.design], new, **read_options).map(predict)
 
     def predictive(

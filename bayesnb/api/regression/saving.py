@@ -34,7 +34,7 @@ from bayesnb.engine.formula.saved_design import (
 from ...engine.linear_models.groups import Grouping
 from ...engine.linear_models.response import Reader
 from ...engine.linear_models.rows import View
-from ...engine.montecarlo.diagnostics import diagnose
+from ...engine.montecarlo.diagnostics import diagnostics_table
 from ...engine.montecarlo.location_scale import LocationScale
 from ...engine.montecarlo.log_density import Bounds
 from ...engine.numerics.summaries import Estimate
@@ -102,7 +102,10 @@ def _posterior(plain: dict[str, Any], names: tuple[str, ...]) -> Approximation:
     common = str(plain["method"]), names, values, evidence, bool(plain["converged"])
     if "chains" in plain:
         return Chains(
-            *common, diagnose(draws, names), str(plain["chains"][0]), int(plain["chains"][1])
+            *common,
+            diagnostics_table(draws, names),
+            str(plain["chains"][0]),
+            int(plain["chains"][1]),
         )
     if "normal" in plain:
         centre, root, lower = from_plain(plain["normal"])

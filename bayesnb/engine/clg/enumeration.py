@@ -19,14 +19,14 @@ from ..base.random import generator
 from .conditioning import ConditionalNormal, condition
 from bayesnb.engine.clg.relevance import (
     Island,
-    branched,
     broken,
     equations,
+    expand_branches,
+    fully_observed_nodes,
     island_likelihood,
     islands_of,
     of_cases,
-    settled,
-    summed,
+    propagate_discrete,
     to_try,
     under_gaps,
     whole_likelihoods,
@@ -113,7 +113,7 @@ def _drawn(
     "Draw the variables to try. Returns the cases, and the log probability of what guided the draw."
     missing = np.isnan(x)
     likelihoods = [*extra, *whole_likelihoods(network, x, active, which)[0]]
-    beliefs = summed(network, x, which, likelihoods, fill="draw", seed=rng)
+    beliefs = propagate_discrete(network, x, which, likelihoods, fill="draw", seed=rng)
     whole = active & ~broken(network, missing)
     guide = beliefs.log_probability + condition(network, x, whole, which).log_whole
     x, tried = x.copy(), to_try(network, missing, active)[network.discrete]
@@ -155,7 +155,7 @@ def _solve(batch: _Batch, cases: slice, rng: np.random.Generator, **options: Any
     network, sampled = batch.network, batch.sampled[cases]
     x, which, active = batch.x[:, cases], batch.which[cases], batch.active[:, cases]
     extra = [*batch.given, *(island_likelihood(network, x, which, i) for i in batch.islands)]
-    x, owner = branched(network.variables.sizes, x, batch.tried[:, cases] & ~sampled)
+    x, owner = expand_branches(network.variables.sizes, x, batch.tried[:, cases] & ~sampled)
     if sampled.any():
         copies = np.where(sampled[owner], batch.most, 1)
         x, owner = x.repeat(copies, axis=1), owner.repeat(copies)
@@ -169,7 +169,7 @@ def _solve(batch: _Batch, cases: slice, rng: np.random.Generator, **options: Any
     solved = condition(network, x, active & ~short & batch.solving[cases][owner], which, batch.want)
     likelihoods, shared = [*extra, *whole], [scope for scope, _ in whole if batch.learning]
     scopes = [*batch.scopes, *shared]
-    beliefs = summed(network, x, which, likelihoods, scopes, **options)
+    beliefs = propagate_discrete(network, x, which, likelihoods, scopes, **options)
     logs = beliefs.log_probability + solved.log_whole
     logs[drawn] = guide - math.log(batch.most)
     for i, value in network.fixed.items():
@@ -209,7 +209,7 @@ def branches(
         x[i, np.isnan(x[i])] = value
     missing, asked[list(wanted)] = np.isnan(x), True
     active = equations(network, missing, wanted)
-    active[[] if densities else settled(network, missing)] = False
+    active[[] if densities else fully_observed_nodes(network, missing)] = False
     tried, islands = to_try(network, missing, active), []
     if not learning and tried[:, :1].sum() > 4 and (missing == missing[:, :1]).all():
         islands = list(islands_of(network, missing[:, 0], active[:, 0], asked, most))

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, listing
-from .dataset import Dataset, Source, mapped
+from .dataset import Dataset, Source, map_source
 from .encoding import Factorized
 from .partitions import NamedArrays, Part, arrays_of
 from .variables import Label, Labels
@@ -121,7 +121,7 @@ class Experiments:
             self.labelled.variables.select(range(len(self.group))),
         )
         facts = {"variables": variables, "gaps": counts[:-1], "total": float(counts[-1])}
-        return mapped(self.labelled, partial(_unlabelled, kept), **facts)
+        return map_source(self.labelled, partial(_unlabelled, kept), **facts)
 
     def groups(self) -> Iterator[tuple[np.ndarray, Source]]:
         "The variables of each group, and the rows that count for them."

@@ -21,8 +21,8 @@ from bayesnb.engine.formats.common import (
     Potential,
     Rows,
     assemble,
-    check_size,
     check_state_count,
+    check_table_size,
     declare_variables,
 )
 from .file_text import C_COMMENTS, Scanner, fault, json_text
@@ -115,10 +115,10 @@ def table_from_entries(
         if head == "table":
             if lines.any():
                 raise fault(line, f"the rows of {child.name!r} were already given.")
-            check_size(len(values), table.size, "the table", child.name, line)
+            check_table_size(len(values), table.size, "the table", child.name, line)
             table[:], lines[:] = values.reshape(shape[::-1]).T, line
             continue
-        check_size(len(values), shape[1], "a row", child.name, line)
+        check_table_size(len(values), shape[1], "a row", child.name, line)
         rows = lines == 0 if head == "default" else _row_number(head, codes, child, line)
         if head != "default" and lines[rows]:
             raise fault(line, f"this row of {child.name!r} was already given.")

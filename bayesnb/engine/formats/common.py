@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Rows', 'DeclaredNode', 'Potential', 'uniform_potential', 'deterministic_potential', 'refuse_unreadable',
-           'check_state_count', 'check_size', 'declare_variables', 'table_shapes', 'validate_tables', 'outline',
+           'check_state_count', 'check_table_size', 'declare_variables', 'table_shapes', 'validate_tables', 'outline',
            'assemble']
 
 # %% ../../../nbs/engine/formats/common.ipynb #e43ee257
@@ -21,10 +21,10 @@ import numpy as np
 
 from ..base.errors import InputError, listing
 from ..data.variables import MAX_TABLE_CELLS, Label, Variables, table_shape
-from .file_text import at_line, duplicates, fault, parse_numbers
+from .file_text import at_line, duplicates, fault, numbers_in_texts
 from .identifiers import identifiers, plain_labels
 from ..graph.dag import Graph
-from ..nodes.categorical import ROW_TOLERANCE, CPTs, check_cells, normalised
+from ..nodes.categorical import ROW_TOLERANCE, CPTs, check_cells, normalise_table
 
 # %% ../../../nbs/engine/formats/common.ipynb #46645f3e
 class DeclaredNode(NamedTuple):
@@ -90,7 +90,7 @@ def check_state_count(name: str, announced: str, states: Sequence[str], line: in
         raise fault(line, f"{name!r} announces {announced} states and lists {len(states)}.")
 
 
-def check_size(size: int, needed: int, part: str, child: str, line: int) -> None:
+def check_table_size(size: int, needed: int, part: str, child: str, line: int) -> None:
     "Refuse `size` numbers for a `part` of the table of `child`, if another number is `needed`."
     if size != needed:
         raise fault(line, f"{part} of {child!r} needs {needed:,} numbers and has {size:,}.")
@@ -198,7 +198,7 @@ def validate_tables(
         i = bisect.bisect(edges, start := starts[row]) - 1
         shown = np.full(shapes[i], 1 / widths[i])  # `normalised` words the refusal of that row
         shown[(start - edges[i]) // widths[i]] = cells[start : start + widths[i]]
-        normalised(variables, i, graph.parent_ids[i], shown, lines[i])
+        normalise_table(variables, i, graph.parent_ids[i], shown, lines[i])
     sums[off < 1e-14] = 1
     cells = cells / sums.repeat(lengths)
     spans = zip(edges, edges[1:], shapes, strict=False)
@@ -212,7 +212,7 @@ def _cells(
     "The numbers of all the tables in order, end to end, and the lines of each table."
     lines = [each.lines for each in families]
     texts = [text for each in families for text in each.texts]
-    values, edges = parse_numbers(texts, list(itertools.chain(*lines)))
+    values, edges = numbers_in_texts(texts, list(itertools.chain(*lines)))
     pieces, first, kept = [], 0, 0
     for i, (each, (height, width)) in enumerate(zip(families, shapes, strict=True)):
         last = first + len(each.texts)
@@ -224,10 +224,10 @@ def _cells(
             kept = edges[last]
         elif last == first + 1:
             size = edges[last] - edges[first]
-            check_size(size, height * width, "the table", each.child, each.lines[0])
+            check_table_size(size, height * width, "the table", each.child, each.lines[0])
         elif edges[first : last + 1] != list(range(edges[first], edges[last] + 1, width)):
             for k, line in enumerate(each.lines, first):
-                check_size(edges[k + 1] - edges[k], width, "a row", each.child, line)
+                check_table_size(edges[k + 1] - edges[k], width, "a row", each.child, line)
         first = last
     return np.concatenate([*pieces, values[kept:]]) if pieces else values, lines
 

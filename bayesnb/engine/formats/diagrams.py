@@ -15,12 +15,12 @@ from bayesnb.engine.formats.common import (
     DeclaredNode,
     Potential,
     assemble,
-    check_size,
+    check_table_size,
     declare_variables,
     outline,
     uniform_potential,
 )
-from .file_text import at_line, fault, parse_numbers
+from .file_text import at_line, fault, numbers_in_texts
 from ..graph.dag import Graph
 from ..nodes.categorical import CPTs
 from ..nodes.diagram import Diagram, Utility
@@ -46,10 +46,10 @@ def assemble_diagram(
         elif node.kind == "utility":
             if graph.child_ids[i]:
                 raise fault(node.line, f"the utility {node.name!r} cannot have children.")
-            values = parse_numbers(family.texts, family.lines)[0]
+            values = numbers_in_texts(family.texts, family.lines)[0]
             with at_line(family.line):
                 rows = table_shape(variables, i, parents)[0]
-            check_size(len(values), rows, "the utilities", node.name, family.line)
+            check_table_size(len(values), rows, "the utilities", node.name, family.line)
             utilities.append(Utility(variables.names[i], parents, values))
     tables = assemble(inner, own, weights)
     with at_line(families[-1].line):

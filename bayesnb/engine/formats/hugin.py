@@ -26,7 +26,7 @@ from bayesnb.engine.formats.file_text import (
     Scanner,
     fault,
     json_text,
-    parse_numbers,
+    numbers_in_texts,
     parse_strings,
     strip_brackets,
 )
@@ -105,7 +105,7 @@ def _potential(
 
 def _experience(given: list[tuple[str, int]], tables: CPTs) -> list[np.ndarray] | None:
     "The worth of each row of each table, from their attributes, if all are above zero."
-    values, edges = parse_numbers(
+    values, edges = numbers_in_texts(
         [strip_brackets(text) for text, _ in given], [line for _, line in given]
     )
     rows = [len(table) for table in tables.probabilities]

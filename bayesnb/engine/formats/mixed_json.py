@@ -14,14 +14,14 @@ import numpy as np
 
 from ..data.variables import Variables
 from bayesnb.engine.formats.saved_posterior import (
+    checked_array,
     damage_error,
     pair_lists,
-    read_numbers,
     read_report,
     read_tallies,
 )
 from ..graph.dag import Graph
-from ..nodes.categorical import normalised
+from ..nodes.categorical import normalise_table
 from bayesnb.engine.nodes.linear_gaussian import (
     CLGFamily,
     CLGParameters,
@@ -30,14 +30,14 @@ from bayesnb.engine.nodes.linear_gaussian import (
     family_of,
 )
 from ..nodes.mixed_posterior import CLGPosterior
-from ..nodes.normal_wishart import Arrangement, CLGStatistics, arrays_of
+from ..nodes.normal_wishart import Arrangement, CLGStatistics, statistic_arrays
 from ..nodes.settings import Setting, is_distribution
 from ..statistics.moments import Moments
 
 # %% ../../../nbs/engine/formats/mixed_json.ipynb #46ad5b47
 def flat_lists(statistics: Iterable[Any]) -> list[list[float]]:
     "The numbers of each of `statistics`, as a flat list."
-    return [np.concatenate(arrays_of(each), axis=None).tolist() for each in statistics]
+    return [np.concatenate(statistic_arrays(each), axis=None).tolist() for each in statistics]
 
 
 def _posterior_to_plain(posterior: CLGPosterior) -> dict[str, Any]:
@@ -60,9 +60,9 @@ def _posterior_to_plain(posterior: CLGPosterior) -> dict[str, Any]:
 def _read_statistic(what: str, numbers: Any, family: CLGFamily, lead: tuple[int, ...]) -> Any:
     least = 1e-300 if what == "prior" else 0
     if not family.real:
-        return read_numbers(what, numbers, (*lead, *family.shape), least)
+        return checked_array(what, numbers, (*lead, *family.shape), least)
     lead, n = (*lead, family.shape[0]), len(family.real)
-    values = read_numbers(what, numbers, [math.prod(lead) * (1 + n + n * n)])
+    values = checked_array(what, numbers, [math.prod(lead) * (1 + n + n * n)])
     count, mean, scatter = np.split(values, [math.prod(lead), math.prod(lead) * (1 + n)])
     scatter = scatter.reshape(*lead, n, n)
     diagonal = scatter.diagonal(axis1=-2, axis2=-1)
@@ -86,13 +86,13 @@ def _posterior_from_plain(variables: Variables, graph: Graph, plain: Any) -> CLG
     kin, n = families(variables, graph), len(variables)
 
     def number(key: str, least: float) -> float:
-        return read_numbers(key, [plain.get(key)], [1], least).item()
+        return checked_array(key, [plain.get(key)], [1], least).item()
 
     def statistics(key: str, *lead: int) -> CLGStatistics:
         read = [_read_statistic(key, *pair, lead) for pair in pair_lists(key, plain.get(key), kin)]
         return Arrangement(kin).of(read, lead)
 
-    units = read_numbers("units", plain["units"], (2, n)) if "units" in plain else None
+    units = checked_array("units", plain["units"], (2, n)) if "units" in plain else None
     if units is not None and not ((units[1] > 1e-121) & (abs(units) < 1e130)).all():
         raise damage_error("'units' holds a scale that is out of range")
     tables = [family.shape for family in kin if not family.real]
@@ -103,7 +103,7 @@ def _posterior_from_plain(variables: Variables, graph: Graph, plain: Any) -> CLG
     return CLGPosterior(
         variables, graph, number("precision", 1e-300), number("excess", 1 + 1e-15), units,
         statistics("prior"), statistics("statistics"), number("cases", 0),
-        read_numbers("gaps", plain.get("gaps"), [n], 0),
+        checked_array("gaps", plain.get("gaps"), [n], 0),
         read_tallies(plain.get("tallies"), tables),
         statistics("completions", int(number("sets", 1))) if "completions" in plain else None,
         None if report is None else read_report(report), vague,
@@ -114,9 +114,9 @@ def parameters_from_plain(variables: Variables, graph: Graph, lists: Any) -> CLG
     "The network whose parameters are `lists`. A damaged description is refused."
     parameters = []
     for i, (numbers, parents) in enumerate(pair_lists("parameters", lists, graph.parent_ids)):
-        rows = read_numbers("parameters", numbers, family_of(variables, i, parents).shape)
+        rows = checked_array("parameters", numbers, family_of(variables, i, parents).shape)
         if variables.sizes[i]:
-            rows = normalised(variables, i, parents, rows)
+            rows = normalise_table(variables, i, parents, rows)
         elif abs(rows).max() > 1e250 or not (rows[:, -1] >= (1e-250 if parents else 0)).all():
             raise damage_error(f"the equation of {variables.names[i]!r} has a number out of range")
         parameters.append(rows)
@@ -133,7 +133,7 @@ def settings_from_plain(variables: Variables, graph: Graph, lists: Any) -> tuple
         if not all(type(j) is int and j in nodes for j in (i, *former)):
             raise damage_error("'do' names a node that is not there")
         drawn, parents[i] = is_distribution(variables.sizes[i], value), tuple(former)
-        settings[i] = tuple(value) if drawn else read_numbers("do", [value], [1]).item()
+        settings[i] = tuple(value) if drawn else checked_array("do", [value], [1]).item()
         if variables.sizes[i] and not drawn and value not in range(variables.sizes[i]):
             raise damage_error(f"'do' gives {variables.names[i]!r} a state that it does not have")
     graph = Graph(Graph.from_parents(graph.nodes, parents).arcs, graph.nodes, graph.unoriented)

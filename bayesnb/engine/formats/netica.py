@@ -24,7 +24,7 @@ from bayesnb.engine.formats.file_text import (
     STRING,
     Scanner,
     fault,
-    parse_numbers,
+    numbers_in_texts,
     parse_strings,
     strip_brackets,
 )
@@ -91,7 +91,7 @@ def _results(attributes: Attributes, states: list[str]) -> list[str]:
     if set(results) <= {*states, *positions} or not levels:
         return [positions.get(result, result) for result in results]
     edges, values = (
-        parse_numbers([each], [line])[0] for each in (" ".join(levels), strip_brackets(text))
+        numbers_in_texts([each], [line])[0] for each in (" ".join(levels), strip_brackets(text))
     )
     if _attribute_words(attributes, "discrete") != ["FALSE"]:
         by_level = dict(zip(edges.tolist(), states, strict=False))

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..base.errors import check_limit, notice
 from ..data.variables import MAX_STATES
-from .common import DeclaredNode, Potential, assemble, check_size
-from .file_text import at_line, fault, parse_numbers
+from .common import DeclaredNode, Potential, assemble, check_table_size
+from .file_text import at_line, fault, numbers_in_texts
 from ..nodes.categorical import CPTs
 
 # %% ../../../nbs/engine/formats/uai.ipynb #85ed2675
@@ -22,7 +22,7 @@ class _Numbers:
     "The numbers on some lines, to be taken in order."
 
     def __init__(self, lines: list[str]) -> None:
-        self.values, self.edges = parse_numbers(lines, range(1, len(lines) + 1))
+        self.values, self.edges = numbers_in_texts(lines, range(1, len(lines) + 1))
         self.position = 0
 
     @property
@@ -45,7 +45,7 @@ class _Numbers:
 
 def _table(scope: list[str], values: np.ndarray, line: int) -> Potential:
     def arrange(_: object, shape: tuple[int, int], __: object) -> tuple[np.ndarray, list[int]]:
-        check_size(len(values), shape[0] * shape[1], "the table", scope[-1], line)
+        check_table_size(len(values), shape[0] * shape[1], "the table", scope[-1], line)
         return values, [line]
 
     return Potential(scope[-1], scope[:-1], line, (), (), arrange)

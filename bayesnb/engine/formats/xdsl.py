@@ -21,13 +21,13 @@ from bayesnb.engine.formats.common import (
     Potential,
     Rows,
     assemble,
-    check_size,
+    check_table_size,
     deterministic_potential,
     refuse_unreadable,
     uniform_potential,
 )
 from .diagrams import assemble_diagram, declarations
-from .file_text import at_line, fault, number_text, parse_numbers
+from .file_text import at_line, fault, number_text, numbers_in_texts
 from .xml_text import DECLARATION, line_of, listed_table, only_child, texts_of
 from ..graph.dag import Graph
 from ..graph.layout import layers
@@ -42,8 +42,8 @@ def _noisy_table(
 ) -> Rows:
     (strengths, values), name = parts, family[-1].name
     edges = np.cumsum([0, *(len(node.states) for node in family[:-1])])
-    check_size(len(strengths), edges[-1], "the strengths", name, line)
-    check_size(len(values), (edges[-1] + 1) * shape[1], "the parameters", name, line)
+    check_table_size(len(strengths), edges[-1], "the strengths", name, line)
+    check_table_size(len(values), (edges[-1] + 1) * shape[1], "the parameters", name, line)
     rows = values.reshape(-1, shape[1])[:, ::-1]
     if not (
         (abs(rows - 0.5) < 0.50001).all() and (abs(rows.sum(axis=1) - 1) <= ROW_TOLERANCE).all()
@@ -112,8 +112,8 @@ def _weights(sums: list[Element], utilities: list[str]) -> list[float]:
             place.get(p, len(place)) >= place[name] for p in parents
         ):
             refuse_unreadable({f"mau {name}, which is not a weighted sum of utilities": line})
-        own = parse_numbers([only_child(each, "weights").text or ""], [line])[0]
-        check_size(len(own), len(parents), "the weights", name, line)
+        own = numbers_in_texts([only_child(each, "weights").text or ""], [line])[0]
+        check_table_size(len(own), len(parents), "the weights", name, line)
         for parent, weight in zip(parents, own.tolist(), strict=True):
             weights[parent] += weights[name] * weight
     return [weights[name] for name in utilities]

@@ -21,7 +21,7 @@ from formulaic.transforms.contrasts import ContrastsState, TreatmentContrasts
 
 from ..base.errors import InputError, check_limit
 from ..data.variables import Label
-from .factor_values import marks, unwrapped
+from .factor_values import marks, unwrap_factor
 from .levels import MAX_COLUMNS
 from .parsing import Term
 
@@ -96,7 +96,7 @@ def labelled_part(text: str, state: ContrastsState, reduced: bool) -> TermPart:
 # %% ../../../nbs/engine/formula/codings.ipynb #6566a818
 def numeric_part(text: str, example: Any, reduced: bool) -> TermPart:
     "The columns of a factor of numbers, whose `example` is None if it is a plain column."
-    fields = unwrapped(example)
+    fields = unwrap_factor(example)
     if not isinstance(fields, dict | pd.DataFrame):
         if np.ndim(fields) < 2:
             return TermPart(text, slice(None), [text])

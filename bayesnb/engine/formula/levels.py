@@ -22,13 +22,13 @@ from ..base.parallel import parallel_map
 from ..data.numbers import measurement_mark, read_numbers
 from ..data.partitions import Frames, Parts, joint_order
 from ..data.variables import FEW, Label
-from .expressions import Expression, TransformState, Unlearned, prepared
+from .expressions import Expression, TransformState, Unlearned, prepare_column
 from bayesnb.engine.formula.factor_values import (
     as_numbers,
     check_finite,
-    distinct,
+    distinct_labels,
     is_labels,
-    unwrapped,
+    unwrap_factor,
 )
 from .retyping import ColumnType, type_of
 
@@ -178,7 +178,7 @@ def _survey(
             lessons[key] = _finite_lesson(factor, lesson, data, index)
             continue
         levels[factor.text] = _labels(factor, value, index)
-        if isinstance(kind := getattr(unwrapped(value), "dtype", None), pd.CategoricalDtype):
+        if isinstance(kind := getattr(unwrap_factor(value), "dtype", None), pd.CategoricalDtype):
             orders[factor.text] = tuple(kind.categories.tolist())
         if not (factor.plain and (kind == np.float64 or _are_words(levels[factor.text]))):
             types |= {type_of(name, data[name], not factor.plain) for name in factor.columns}
@@ -199,7 +199,7 @@ def _labels(factor: Expression, value: Any, index: pd.Index) -> frozenset[Label]
         if factor.lookup and value.dtype.kind not in "biuf":
             as_numbers(factor.text, value, index)
         return None
-    codes, labels = distinct(factor.text, value, index)
+    codes, labels = distinct_labels(factor.text, value, index)
     if factor.lookup and value.dtype != "category":
         _check_stray_words(factor.text, codes, labels, index)
     _check_levels(factor.text, len(labels))
@@ -248,7 +248,7 @@ def _check_row_by_row(
         "fit, or make it a column first."
     )
     if labels:
-        order, found = distinct(text, value, index)
+        order, found = distinct_labels(text, value, index)
     else:
         whole = as_numbers(text, value, index).astype(float, copy=False)
         lagged = any(call in text for call in ("lag(", ".shift(", ".diff(", ".rolling("))
@@ -258,12 +258,12 @@ def _check_row_by_row(
     last = len(order) - 1  # of equal values the last, since a running maximum is right at its first
     ends = [last - int(order[::-1].argmin()), last - int(order[::-1].argmax())]
     filled = (int(data[name].isna().argmax()) for name in factor.filled if name in data)
-    read = {name: prepared(data[name], floats=False) for name in factor.columns}
+    read = {name: prepare_column(data[name], floats=False) for name in factor.columns}
     for i in {*ends, *filled}:
         try:
             alone = factor({name: each.iloc[i : i + 1] for name, each in read.items()}, states)
             if labels:
-                same = str(distinct(text, alone, index[:1])[1][0]) == str(found[order[i]])
+                same = str(distinct_labels(text, alone, index[:1])[1][0]) == str(found[order[i]])
             else:
                 error = np.abs(as_numbers(text, alone, index[:1])[:, 0] - whole[:, i]).max()
                 same = error <= 1e-9 * np.abs(whole[:, i]).max() + 1e-14 * np.abs(order[ends]).max()

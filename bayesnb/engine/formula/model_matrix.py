@@ -22,7 +22,7 @@ from ..data.partitions import Frames, Parts, in_order
 from ..data.variables import Label, Labels
 from .codings import ColumnBlock, ColumnLayout, lay_out, multiply_out
 from .expressions import Expression, TransformState, expression
-from .factor_values import as_codes, as_numbers, check_finite, in_range
+from .factor_values import as_numbers, check_finite, in_range, level_positions
 from bayesnb.engine.formula.levels import (
     NO_WEIGHT,
     Columns,
@@ -206,7 +206,7 @@ def _evaluated(
         return np.zeros((1, 0))
     value = design.factors[text](data, design.states)
     if text in design.levels:
-        return as_codes(text, value, design.levels[text], index)
+        return level_positions(text, value, design.levels[text], index)
     return as_numbers(text, value, index)
 
 

@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..base.errors import InputError, check_choice, listing, notice
-from ..data.dataset import Dataset, Remote, Source, mapped
+from ..data.dataset import Dataset, Remote, Source, map_source
 from bayesnb.engine.data.encoding import (
     Factorized,
     FactorizedRows,
@@ -34,7 +34,7 @@ from bayesnb.engine.data.schema import (
     add_states,
     check_frequencies,
     settle,
-    summarise,
+    summarise_columns,
 )
 from ..data.selection import ColumnSelection, select_known, select_new, stated_kinds
 from bayesnb.engine.data.variables import (
@@ -178,7 +178,7 @@ def _settle_and_encode(
     extend: bool = False,
 ) -> Dataset | Remote:
     parts = frames.parts.through(partial(factorize_part, selection))
-    table = parts.reduce(partial(summarise, selection.judged), TableSummary.then)
+    table = parts.reduce(partial(summarise_columns, selection.judged), TableSummary.then)
     check_frequencies(selection.weights, table)
     if known is None:
         variables, left_out = settle(parts, selection, table)
@@ -277,7 +277,7 @@ def columns_with_values(table: Frames | Source, names: Sequence[Label]) -> list[
         return [name for name in names if table.gaps[table.variables.index(name)] < table.total]
     selection = select_new(table.columns, names, None, {})
     parts = table.select(names).parts.through(partial(factorize_part, selection))
-    columns = parts.reduce(partial(summarise, ()), TableSummary.then).columns
+    columns = parts.reduce(partial(summarise_columns, ()), TableSummary.then).columns
     return [name for name in names if columns[name].observed]
 
 # %% ../../../nbs/engine/io/sources.ipynb #d2fdae51
@@ -308,7 +308,7 @@ def _reencode(
     if new == old:
         return source
     gaps = [source.gaps[positions[k]] if k in positions else source.total for k in new.names]
-    return mapped(
+    return map_source(
         source, partial(_reencode_part, positions, new), variables=new, gaps=np.array(gaps)
     )
 

@@ -20,7 +20,7 @@ from ..data.variables import Labels
 from .evidence import Evidence
 from .particles import SimulatedMarginals
 from .queries import ERROR, best_answer, check_error
-from .rows import add_states, propagate_rows, refuse_impossible
+from .rows import fill_states, propagate_rows, refuse_impossible
 from .tree import Propagation
 from ..nodes.categorical import CPTs, configurations
 
@@ -95,10 +95,10 @@ def impute_rows(
         return [tables.variables.typical(i, each, method == "average") for i, each in pairs]
 
     if method != "joint":
-        return add_states(coded, dict(zip(present, modes(coded, index), strict=True)), frame)
+        return fill_states(coded, dict(zip(present, modes(coded, index), strict=True)), frame)
     spare = MAX_ESTIMATED_ROWS if check_error(error) else 0
     best = propagate_rows(tables, coded, fill="max", among=present, spare=spare)
     if len(wide := np.flatnonzero(refuse_impossible(best, index).log_probability == np.inf)):
         best.states[np.c_[present], wide] = modes(coded.take(wide), index[wide])
         notice(f"Too wide to complete jointly, and so filled one by one: {listing(index[wide])}.")
-    return add_states(coded, best.states, frame)
+    return fill_states(coded, best.states, frame)

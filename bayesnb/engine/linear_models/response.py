@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_COEFFICIENTS', 'F', 'Outcomes', 'RegressionCases', 'ResponseRules', 'Reader', 'slices', 'are_counts',
-           'learn_reader', 'extended']
+           'learn_reader', 'extend_reader']
 
 # %% ../../../nbs/engine/linear_models/response.ipynb #51724d5c
 import numbers
@@ -280,7 +280,7 @@ def learn_reader(
     return replace(reader, groups=groups)
 
 
-def extended(reader: Reader[F], frames: Frames) -> Reader[F]:
+def extend_reader(reader: Reader[F], frames: Frames) -> Reader[F]:
     "`reader` after more rows."
     reader = _settled(reader, reader.design.extended(frames)[0])
     if reader.groups:

@@ -20,7 +20,7 @@ from ..base.errors import InputError, check_choice, listing
 from ..data.partitions import Frames, InMemory, Parts
 from ..formula.levels import Columns, columns_of, complete_rows, names_in
 from ..formula.model_matrix import ModelMatrix, ModelMatrixSpec, Values, new_values
-from ..formula.retyping import retyped, text_states
+from ..formula.retyping import retype_frames, text_states
 from ..io.options import Data
 from ..io.sources import as_frame, as_frames, is_file
 from .batches import by_row
@@ -53,10 +53,12 @@ def frames_for(designs: Sequence[ModelMatrixSpec], data: Any, **options: Any) ->
             for column in design.factors[text].columns
         }
         options["states"] = states | dict(options.get("states") or {})
-        return retyped(as_frames(data, **options), types)
+        return retype_frames(as_frames(data, **options), types)
     one = isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values())
     data = pd.DataFrame([data]) if one or isinstance(data, pd.Series) else data
-    return retyped(as_frames(data, **options), (each for each in types if each.kind == "boolean"))
+    return retype_frames(
+        as_frames(data, **options), (each for each in types if each.kind == "boolean")
+    )
 
 # %% ../../../nbs/engine/linear_models/rows.ipynb #b8ebd25d
 def with_weights(data: Any, weights: Any, **options: Any) -> tuple[Frames, dict[str, str]]:

@@ -18,7 +18,7 @@ import pandas as pd
 from ..base.parallel import parallel_map
 from ..data.partitions import Frames
 from .balance import heaps_of, numeric_columns
-from .batches import gathered
+from .batches import merge_factors
 from .response import Reader, RegressionCases
 from ..numerics.qr import merge_qr, qr_r
 
@@ -96,9 +96,9 @@ def _of_batches(
     if not batches:
         return RegressionTotals(np.empty((0, 0)), np.empty((0, 0)))
     k = len(reader.design.columns) + 1
-    upper = by_case = gathered(((t.upper, places) for t, places in batches), k)
+    upper = by_case = merge_factors(((t.upper, places) for t, places in batches), k)
     if any(t.by_case is not t.upper for t, _ in batches):
-        by_case = gathered(((t.by_case, places) for t, places in batches), k)
+        by_case = merge_factors(((t.by_case, places) for t, places in batches), k)
     return _added(upper, by_case, [totals for totals, _ in batches])
 
 

@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from ..data.dataset import GAP, Dataset, Source, mapped
+from ..data.dataset import GAP, Dataset, Source, map_source
 from ..data.variables import Variables
 from ..graph.dag import padded
 from .rows import case_weights
@@ -108,7 +108,7 @@ def tally_batches(
     large = [f for f, count in enumerate(cells) if count > 2**18]
     for f in large:
         yield [f], IncompleteCounts(*(table[None] for table in tallies(source, [families[f]])[0]))
-    shifted = mapped(source, partial(_gap_as_state, wider), variables=wider)
+    shifted = map_source(source, partial(_gap_as_state, wider), variables=wider)
     small = np.setdiff1d(np.arange(len(families)), large)
     rounds = np.cumsum([cells[f] for f in small]) // 2**22
     for some in (small[rounds == k] for k in np.unique(rounds)):

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..base.errors import check_limit
 from ..base.random import stream_key
-from ..data.dataset import GAP, Dataset, Source, mapped
+from ..data.dataset import GAP, Dataset, Source, map_source
 from ..data.variables import table_shape
 from ..graph.dag import Graph
 from ..junction.factors import factors_of
@@ -32,7 +32,7 @@ from bayesnb.engine.missing.rows import (
     repeat_rows,
 )
 from ..nodes.categorical import CPTs
-from ..nodes.dirichlet import CellLayout, joined
+from ..nodes.dirichlet import CellLayout, flatten_tables
 from ..statistics.counts import family_counts
 
 MAX_CELLS_WITH_GAPS = 2**21
@@ -105,7 +105,7 @@ class _SampledPart:
         tables = CPTs(self.part.variables, self.graph, self.layout.split(theta))
         states = local_states(tables, self.part, part_rng(key, self.part))
         rows = _with_states(self.part, np.where(barren | self.needed, states, GAP))
-        return np.append(joined(family_counts(rows, self.graph.parent_ids)), np.nan)
+        return np.append(flatten_tables(family_counts(rows, self.graph.parent_ids)), np.nan)
 
     def drawn(self, theta: np.ndarray, key: int) -> np.ndarray:
         return self.expected(theta, False, key)[:-1]
@@ -188,7 +188,11 @@ def _sorted_counts(graph: Graph, part: Dataset) -> np.ndarray:
     "The counts of the complete rows, those of the complete families, and the incomplete cases."
     gappy = is_incomplete(part)
     whole, broken = (family_counts(part.take(rows), graph.parent_ids) for rows in (~gappy, gappy))
-    return np.r_[joined(whole), joined(whole) + joined(broken), case_weights(part)[gappy].sum()]
+    return np.r_[
+        flatten_tables(whole),
+        flatten_tables(whole) + flatten_tables(broken),
+        case_weights(part)[gappy].sum(),
+    ]
 
 
 def arrange_cases(graph: Graph, source: Source) -> IncompleteCases:
@@ -197,7 +201,7 @@ def arrange_cases(graph: Graph, source: Source) -> IncompleteCases:
     instead = "Give the nodes fewer parents, or merge states."
     check_limit("cells learned with missing values", layout.size, MAX_CELLS_WITH_GAPS, instead)
     sums = source.reduce(partial(_sorted_counts, graph), operator.add)
-    rows = gather_rows(mapped(source, _incomplete_rows, total=float(sums[-1])))
+    rows = gather_rows(map_source(source, _incomplete_rows, total=float(sums[-1])))
     complete, available = sums[:-1].reshape(2, -1)
     exact = exact_is_affordable(graph, rows)
     return IncompleteCases(graph, layout, source.total, complete, available, rows, exact)

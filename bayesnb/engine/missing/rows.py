@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..base.errors import InputError, listing
-from ..data.dataset import Dataset, Source, mapped
+from ..data.dataset import Dataset, Source, map_source
 from ..data.repeats import distinct_rows, merge_repeats
 
 GATHERED_CELLS = 2**24
@@ -69,7 +69,7 @@ def _scale_part(factor: float, part: Dataset) -> Dataset:
 def scale_weights(source: Source, factor: float) -> Source:
     "`source` with every weight multiplied by `factor`."
     facts = {"total": factor * source.total, "gaps": factor * source.gaps}
-    return mapped(source, partial(_scale_part, factor), **facts)
+    return map_source(source, partial(_scale_part, factor), **facts)
 
 
 def _bootstrap_part(key: int, part: Dataset) -> Dataset:
@@ -78,7 +78,7 @@ def _bootstrap_part(key: int, part: Dataset) -> Dataset:
 
 def bayesian_bootstrap(source: Source, key: int) -> Source:
     "`source` with random weights, whose means are its own."
-    return mapped(source, partial(_bootstrap_part, key))
+    return map_source(source, partial(_bootstrap_part, key))
 
 # %% ../../../nbs/engine/missing/rows.ipynb #dab54cf4
 def cells_to_hide(

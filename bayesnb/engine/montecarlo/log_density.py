@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_PARAMETERS', 'Function', 'LogDensity', 'Point', 'PointFunction', 'Range', 'ParameterBounds', 'Bounds', 'free',
-           'entries', 'end_to_end', 'Density', 'as_density']
+           'entries', 'flat_vector', 'Density', 'as_density']
 
 # %% ../../../nbs/engine/montecarlo/log_density.ipynb #a3719f90
 import math
@@ -157,7 +157,7 @@ def _where(density: "Density", theta: np.ndarray) -> str:
     return "at " + ", ".join(f"{name}={value:.4g}" for name, value in pairs[:8])
 
 # %% ../../../nbs/engine/montecarlo/log_density.ipynb #17dc7462
-def end_to_end(values: list[Any]) -> np.ndarray:
+def flat_vector(values: list[Any]) -> np.ndarray:
     "Numbers, or arrays of them, as one vector of floats. Anything else is a TypeError."
     try:
         return np.array(values).astype(float, casting="same_kind", copy=False).ravel()
@@ -173,7 +173,7 @@ def _results(density: "Density", function: Function, theta: np.ndarray, width: i
     pieces: Any = [theta] if density.vectorised else theta
     results = [_called(density, function, piece, width) for piece in pieces]
     try:
-        return end_to_end(results).reshape(len(theta), width)
+        return flat_vector(results).reshape(len(theta), width)
     except (TypeError, ValueError) as error:
         wanted = "one number" if width == 1 else f"{width} numbers"
         raise InputError(
@@ -265,7 +265,7 @@ def _read_start(start: Any, names: Sequence[Any] | None) -> tuple[np.ndarray, tu
     labelled = isinstance(start, Mapping | pd.Series)
     try:
         theta = np.array(
-            end_to_end([value for _, value in start.items()]) if labelled else start, float
+            flat_vector([value for _, value in start.items()]) if labelled else start, float
         )
     except (TypeError, ValueError):
         theta = np.empty(0)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .log_linear import LogLinear, bordered
+from .log_linear import LogLinear, quadratic_form
 
 WeightedCases = tuple[np.ndarray, np.ndarray]
 
@@ -34,6 +34,6 @@ def expanded_again(node: LogLinear, old: WeightedCases, new: WeightedCases) -> L
     "`node`, with the quadratic of its `old` cases taken where the `new` ones lead."
     mode, information = node.parameters, node.statistics[:-1, :-1]
     slope = node.statistics[-1, :-1] - information @ mode  # what the rows pulled against the prior
-    pull = bordered(0 * information, slope, 0, mode)
+    pull = quadratic_form(0 * information, slope, 0, mode)
     both = node.fitted(np.hstack([old[0], new[0]]), np.r_[old[1], new[1]], pull)
     return replace(node, statistics=both.summarise(*old) + pull)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.errors import InputError, check_limit
-from ..data.dataset import Dataset, Source, mapped
+from ..data.dataset import Dataset, Source, map_source
 from ..data.variables import MAX_TABLE_CELLS, Label, Variables, table_shape
 from ..graph.dag import Graph, padded
 from .categorical import CPTs
@@ -164,4 +164,4 @@ def discrete_columns(source: Source) -> Source:
     "`source` without its continuous columns."
     kept = np.flatnonzero(source.variables.sizes).tolist()
     facts = {"variables": source.variables.select(kept), "gaps": source.gaps[kept]}
-    return mapped(source, partial(Dataset.select, positions=kept), **facts)
+    return map_source(source, partial(Dataset.select, positions=kept), **facts)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_EFFECT_CELLS', 'MAX_EFFECT_TERMS', 'WIDE', 'PAIRED', 'ROLE_SCALES', 'PRODUCT_SCALE', 'MODIFIER_SCALE', 'Batch',
-           'Equation', 'stacked', 'equation', 'Study']
+           'Equation', 'stack_design', 'equation', 'Study']
 
 # %% ../../../nbs/engine/nodes/standardisation.ipynb #9a06b781
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class Equation(NamedTuple):
     noise: float = 1.0
 
 
-def stacked(batches: Sequence[Batch]) -> np.ndarray:
+def stack_design(batches: Sequence[Batch]) -> np.ndarray:
     "The design matrix of `batches`, a row for each term."
     terms = sum(len(batch.values) for batch in batches)
     check_limit("terms", terms, MAX_EFFECT_TERMS, "Adjust for fewer variables, or merge states.")
@@ -73,7 +73,7 @@ def equation(
     batches: Sequence[Batch], y: np.ndarray, weights: np.ndarray, binary: bool
 ) -> Equation:
     "The regression of `y` on `batches`: logistic if it is `binary`, or else `y` has unit scale."
-    design, sizes = stacked(batches), [len(batch.values) for batch in batches]
+    design, sizes = stack_design(batches), [len(batch.values) for batch in batches]
     owner = np.arange(len(sizes)).repeat(sizes)
     scales = np.array([batch.scale for batch in batches])
     noise, wide, mode = (
@@ -172,7 +172,7 @@ class Study:
     @cached_property
     def propensities(self) -> np.ndarray:
         "Each case's probability of each of `values`, or one row with its expected treatment."
-        t, design = self.x[-2], stacked(self._base)
+        t, design = self.x[-2], stack_design(self._base)
         if self.margins[-1].cells:
             z, centre, scale = _standard(t, self.weights)
             return centre + scale * equation(self._base, z, self.weights, False).mode[None] @ design
@@ -220,7 +220,7 @@ class Study:
         shares = self.groups / (self.groups @ self.weights)[:, None]
         means, gradients, pulls = [], [], []
         for value in self.values:
-            design = stacked(self._terms(np.full(len(self.weights), value)))
+            design = stack_design(self._terms(np.full(len(self.weights), value)))
             p = expit(mode @ design) if self.binary else mode @ design
             means.append(shares @ (self.weights * p))
             gradients.append(shares * self.weights * (p * (1 - p) if self.binary else 1) @ design.T)
@@ -233,7 +233,7 @@ class Study:
         self, terms: list[Batch], fit: Equation, gradients: np.ndarray
     ) -> tuple[np.ndarray, float]:
         "The covariance of the means that comes from the weights, and its degrees of freedom."
-        design, seen, reach = stacked(terms), self._seen, gradients @ fit.covariance
+        design, seen, reach = stack_design(terms), self._seen, gradients @ fit.covariance
         if self.binary:
             noise, squares = 1.0, expit(fit.mode @ design) * expit(-fit.mode @ design)
             leverage = np.einsum("jn,jn->n", fit.covariance @ design, design) * squares

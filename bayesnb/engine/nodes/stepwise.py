@@ -17,11 +17,18 @@ import numpy as np
 from bayesnb.engine.nodes.linear_normal import (
     LinearNormal,
     normal_quadratic,
-    regression,
-    scaled,
+    rescale_values,
     tail_shares,
+    weight_posterior,
 )
-from .log_linear import LogLinear, Softmax, newton, peak, states_of, within_bins
+from bayesnb.engine.nodes.log_linear import (
+    LogLinear,
+    Softmax,
+    laplace_fit,
+    peak,
+    states_of,
+    within_bins,
+)
 from .margins import COSTS, FeatureBlock, Margin
 from .mean_tilts import with_mean_tilts
 from .node import Node
@@ -203,7 +210,7 @@ class LogLinearChild:
         self, terms: Terms, design: np.ndarray, start: np.ndarray, near: np.ndarray | None
     ) -> TermsFit:
         guess = None if near is None else peak(near, np.r_[self.intercepts, terms.precision]).mode
-        statistics, found = newton(self.likelihood, terms, design, start, guess=guess)
+        statistics, found = laplace_fit(self.likelihood, terms, design, start, guess=guess)
         return TermsFit(found.mode, statistics, found.log_evidence + self.within)
 
     def residuals(self, terms: Terms, design: np.ndarray, fit: TermsFit) -> Residuals:
@@ -224,7 +231,11 @@ class LinearChild:
 
     def __init__(self, margin: Margin, values: np.ndarray, weights: np.ndarray) -> None:
         assert margin.cells is not None
-        self.cells, self.values, self.weights = margin.cells, scaled(margin.cells, values), weights
+        self.cells, self.values, self.weights = (
+            margin.cells,
+            rescale_values(margin.cells, values),
+            weights,
+        )
 
     def _moments(self, design: np.ndarray) -> np.ndarray:
         both = np.vstack([design, self.values])
@@ -233,7 +244,7 @@ class LinearChild:
     def fit(
         self, terms: Terms, design: np.ndarray, start: np.ndarray, near: np.ndarray | None
     ) -> TermsFit:
-        weights, variance, _ = regression(
+        weights, variance, _ = weight_posterior(
             moments := self._moments(design), terms.precision, self.cells
         )
         height = 2 * self.cells.resolution / self.cells.scale / np.sqrt(2 * np.pi * variance)

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 
 from ..base.errors import InputError
 from ..base.figures import DATA, GREY, POSTERIOR, canvas, figure, plain
-from ..numerics.quantiles import equal_tailed, ordered, quantiles
+from ..numerics.quantiles import equal_tailed, quantiles, sort_draws
 
 # %% ../../../nbs/engine/plotting/draws.ipynb #35b789cf
 def plot_marginals(draws: np.ndarray, table: pd.DataFrame, ax: Axes | None = None) -> Any:
@@ -68,7 +68,7 @@ def plot_calibration(y: np.ndarray, mu: np.ndarray, simulated: np.ndarray, ax: A
 def plot_outcomes(y: np.ndarray, simulated: np.ndarray, name: str, ax: Axes | None) -> Any:
     "The distribution function of the outcomes `y`, over that of each row of `simulated`."
     (picture, ax), shares = canvas(ax), np.linspace(0, 1, 201)
-    curves = quantiles(ordered(np.vstack([y, simulated]), axis=1), shares, drawn=True)
+    curves = quantiles(sort_draws(np.vstack([y, simulated]), axis=1), shares, drawn=True)
     lines = ax.step(curves[:, 1:], shares, color=POSTERIOR, alpha=0.25, linewidth=0.7)
     lines[0].set_label("simulated")
     ax.step(curves[:, 0], shares, color="black", linewidth=1.8, label="observed")

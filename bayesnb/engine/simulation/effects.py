@@ -22,7 +22,7 @@ from ..nodes.linear_normal import LinearNormal
 from ..nodes.log_linear import LogLinear
 from ..nodes.node import Node
 from ..nodes.shrunk_table import TableNode
-from .model import JointModel, normalised
+from .model import JointModel, normalise_weights
 from .posterior import NodePosterior
 
 PARTICLES, WIDE_PRECISION = 1000, 1 / 4
@@ -110,7 +110,7 @@ class Trial:
         soft = sum(factor.log_prob(x[list(factor.family)]) for factor in self.model.soft)
         if (possible := (soft > -1e4) & (logs > -np.inf)).sum() < 2:
             return np.full(len(self.values), np.nan), 0.0
-        x, weights, found = x[:, possible], normalised((logs + soft)[possible])[0], []
+        x, weights, found = x[:, possible], normalise_weights((logs + soft)[possible])[0], []
         for value in self.values:
             x[self.t] = value
             for v in (v for v in self.used if v in self._later and v != self.y):

@@ -15,7 +15,7 @@ import pandas as pd
 from ..data.dataset import GAP, Dataset
 from ..data.partitions import arrays_of
 from ..data.variables import Labels, Variables, names_of
-from ..junction.rows import add_states
+from ..junction.rows import fill_states
 from ..nodes.linear_gaussian import by_kind
 
 _Labelled = TypeVar("_Labelled", pd.Series, pd.DataFrame)
@@ -52,7 +52,7 @@ def _like(column: pd.Series, values: Any) -> Any:
 
 def with_values(rows: Dataset, columns: Sequence[np.ndarray], frame: pd.DataFrame) -> pd.DataFrame:
     "A copy of `frame`, coded as `rows`, with its missing values taken from the coded `columns`."
-    filled, names = add_states(rows, columns, frame), rows.variables.names
+    filled, names = fill_states(rows, columns, frame), rows.variables.names
     gappy, labels = by_kind(rows.variables, rows.gappy)[1], names_of(frame.columns)
     find = Labels(labels).find
     if places := {i: place for i in gappy if (place := find(names[i])) is not None}:

@@ -15,7 +15,7 @@ from ..base.errors import check_limit
 from ..data.clock import MAX_SERIES_CELLS
 from ..nodes.node import configurations_of
 from ..nodes.shrunk_table import cell_of
-from .filtering import plan_of
+from .filtering import filtering_plan
 from .series import Series
 from .window import Window
 
@@ -62,7 +62,7 @@ def expected_windows(
     cells = len(ages) * len(window.lag) * np.prod(sizes, dtype=float)
     check_limit("cells of hidden states", cells, MAX_SERIES_CELLS, "Use fewer states or lags.")
     reach, states = np.where(hidden, window.lags, window.reach), configurations_of(sizes)
-    plan = plan_of(window, series.x, ages, reach, np.arange(len(ages)))
+    plan = filtering_plan(window, series.x, ages, reach, np.arange(len(ages)))
     shares, likelihood = np.zeros((len(ages), states.shape[1])), 0.0
     for row, step in enumerate(series.beliefs(plan, True, PARTICLES, rng)):
         likelihood += step.log_evidence

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['ROWS_AT_ONCE', 'log_probabilities', 'state_probabilities', 'class_probabilities', 'RowMixtures', 'predictions',
-           'likeliest', 'imputed', 'drawn_from', 'completed']
+           'likeliest', 'impute_rows', 'drawn_from', 'complete_rows']
 
 # %% ../../../nbs/engine/simulation/rows.ipynb #716c4589
 from collections.abc import Callable, Sequence
@@ -16,11 +16,11 @@ from .annealing import state_shares
 from bayesnb.engine.simulation.model import (
     JointModel,
     Particles,
-    normalised,
+    normalise_weights,
     questions_in,
-    resampled,
+    systematic_resample,
 )
-from .solving import Effort, solve
+from .solving import Effort, answer_questions
 
 ROWS_AT_ONCE = 2**15
 
@@ -37,7 +37,9 @@ def _each_question(
         asked = asked.take(np.flatnonzero(asked.wanted.any(axis=0)))
         asked = asked._replace(rows=asked.rows + first)
         own = effort._replace(key=effort.key + first)
-        errors.append(solve(model, asked, own, lambda found: take(found.questions.rows, found)))
+        errors.append(
+            answer_questions(model, asked, own, lambda found: take(found.questions.rows, found))
+        )
     return max(errors)
 
 
@@ -53,7 +55,7 @@ def _log_probabilities(
     def take(found: Particles) -> None:
         by_question[found.questions.rows] = found.log_evidence
 
-    error = solve(model, asked._replace(rows=np.arange(len(by_question))), effort, take)
+    error = answer_questions(model, asked._replace(rows=np.arange(len(by_question))), effort, take)
     return logs + np.bincount(asked.rows, by_question, len(logs)), error
 
 
@@ -81,7 +83,7 @@ def state_probabilities(model: JointModel, found: Particles, v: int) -> np.ndarr
             if len(cases := np.flatnonzero(matters)):
                 logs[cases, :, state] += model.logs(f, found.x, cases)
     found.x[v] = drawn
-    return np.einsum("cp,cpk->ck", found.weights, normalised(logs)[0])
+    return np.einsum("cp,cpk->ck", found.weights, normalise_weights(logs)[0])
 
 
 def class_probabilities(
@@ -166,7 +168,7 @@ def likeliest(model: JointModel, found: Particles, among: np.ndarray) -> np.ndar
     return order[np.arange(len(order)), (groups == best[:, None]).argmax(axis=1)]
 
 
-def imputed(
+def impute_rows(
     model: JointModel, x: np.ndarray, shown: Sequence[int], jointly: bool, effort: Effort
 ) -> np.ndarray:
     "`x` with the variables `shown` filled: by a mean, or by a typical state."
@@ -194,7 +196,7 @@ def drawn_from(model: JointModel, found: Particles, n: int, rng: np.random.Gener
     "`n` completions of each question, in random order."
     kept = (
         np.arange(len(found.weights))[:, None],
-        rng.permuted(resampled(found.weights, n, rng), axis=1),
+        rng.permuted(systematic_resample(found.weights, n, rng), axis=1),
     )
     x = found.x[:, *kept]
     if found.widths is not None:
@@ -204,7 +206,7 @@ def drawn_from(model: JointModel, found: Particles, n: int, rng: np.random.Gener
     return x
 
 
-def completed(model: JointModel, x: np.ndarray, effort: Effort) -> np.ndarray:
+def complete_rows(model: JointModel, x: np.ndarray, effort: Effort) -> np.ndarray:
     "`x` with every missing value drawn from its posterior, given the rest of its row."
     filled = model.with_settings(x)
 

@@ -8,7 +8,7 @@ __all__ = ['NEVER', 'draw_exactly']
 # %% ../../../nbs/engine/structure/exact_draws.ipynb #2706c3bd
 import numpy as np
 
-from .dynamic_programming import AllFamilies, layers, over_subsets
+from .dynamic_programming import AllFamilies, masks_by_size, over_subsets
 
 NEVER = -1e300  # a log weight that can be multiplied by zero
 
@@ -33,7 +33,7 @@ def _finishing(log_Z: np.ndarray) -> np.ndarray:
     log_F = np.full((2**n, 2**n), NEVER)
     log_F[-1] = 0
     for size in range(n - 1, 0, -1):
-        (placed, inside), outside = layers(n)[size], layers(n)[n - size][1][:, ::-1]
+        (placed, inside), outside = masks_by_size(n)[size], masks_by_size(n)[n - size][1][:, ::-1]
         placed, later = placed[:, None], _bits(n - size)[1:].T
         last, following = (1 << inside.T) @ _bits(size)[1:].T, (1 << outside.T) @ later
         weights = np.take_along_axis(_joining(log_Z, placed, last), outside.T[:, None], axis=2)

@@ -17,8 +17,8 @@ from ..base.errors import InputError, listing
 from ..base.parallel import parallel_map
 from ..data.dataset import Dataset, Source
 from ..nodes.linear_gaussian import discrete_columns
-from ..nodes.normal_wishart import added
-from ..statistics.moments import Seen, distinct, outer
+from ..nodes.normal_wishart import add_statistics
+from ..statistics.moments import Seen, distinct_codes, outer
 from .score import FamilyScore
 
 # %% ../../../nbs/engine/structure/grouped.ipynb #39335108
@@ -68,7 +68,7 @@ def whole_moments(source: Source) -> Seen:
     if source.gaps.any():
         names = [source.variables.names[i] for i in np.flatnonzero(source.gaps)]
         raise InputError(f"This score needs complete data. Values are missing in {listing(names)}.")
-    return source.reduce(partial(_seen, [((), source.variables.continuous)]), added)[0]
+    return source.reduce(partial(_seen, [((), source.variables.continuous)]), add_statistics)[0]
 
 # %% ../../../nbs/engine/structure/grouped.ipynb #17b647fd
 _BLOCK_CELLS, _KEPT_CELLS = 2**20, 2**25
@@ -88,7 +88,7 @@ def _fits(source: Source, discrete: Sequence[int]) -> bool:
 def _batches(source: Source, children: np.ndarray, parents: np.ndarray) -> dict[GroupKey, Any]:
     "The positions of the families that each key serves."
     is_discrete = np.append(source.variables.sizes > 0, False)
-    sets, position = distinct(np.sort(is_discrete[parents] * (parents + 1), axis=1))
+    sets, position = distinct_codes(np.sort(is_discrete[parents] * (parents + 1), axis=1))
     order, ends = position.argsort(kind="stable"), np.bincount(position).cumsum().tolist()
     batches: dict[GroupKey, Any] = {}
     for row, first, end in zip(sets.tolist(), [0, *ends], ends, strict=False):
@@ -120,7 +120,7 @@ class GroupedScore:
             some = [key for key, mine in zip(new, passes == number, strict=True) if mine]
             while sum(score.cells for score in self.kept.values()) > _KEPT_CELLS:
                 self.kept = dict(list(self.kept.items())[len(self.kept) // 2 + 1 :])
-            found = self.source.reduce(partial(_seen, some), added)
+            found = self.source.reduce(partial(_seen, some), add_statistics)
             for key, seen in zip(some, found, strict=True):
                 self.kept[key] = self.make(key, seen, _fits(self.source, key[0]))
                 yield key, self.kept[key]

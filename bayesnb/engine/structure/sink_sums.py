@@ -13,7 +13,7 @@ import numpy as np
 from ..base.errors import check_limit
 from ..base.parallel import blocks, progress
 from .constraints import Constraints
-from .dynamic_programming import all_families, layers
+from .dynamic_programming import all_families, masks_by_size
 from .neighbours import tolerance
 from .score import FamilyScore
 
@@ -44,7 +44,7 @@ def _terms(
 ) -> Iterator[tuple[np.ndarray, ...]]:
     "Blocks of: sets U, the variables outside each, the sets S = U + T, and the scaled terms."
     n = log_A.shape[1]
-    outside, members = layers(n)[n - size]
+    outside, members = masks_by_size(n)[n - size]
     possible = np.flatnonzero(H[outside ^ 2**n - 1] > 0)
     for block in blocks(len(possible), 2**16, 2 ** (n - size)):
         some = possible[block]
@@ -62,7 +62,7 @@ def _terms(
 def _best_orders(log_A: np.ndarray) -> np.ndarray:
     "For each set, the log weight of the graphs that agree with its best order."
     scale = np.zeros(len(log_A))
-    for S, last in layers(log_A.shape[1])[1:]:
+    for S, last in masks_by_size(log_A.shape[1])[1:]:
         scale[S] = (scale[S ^ 1 << last] + log_A[S ^ 1 << last, last]).max(axis=0)
     return scale
 

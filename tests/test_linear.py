@@ -273,7 +273,7 @@ BAD = {
     "level 's'": lambda f: bn.regress("y ~ g", f).predict(f.assign(g="s")),
     "level 3": lambda f: bn.regress("y ~ C(k)", f).predict({"k": 3}),
     "no column 'a'": lambda f: bn.regress("y ~ a", f).predict(f[["b"]]),
-    "'a' has a gap in row 1": lambda f: bn.regress("y ~ a", f).predict({"a": [0, None]}),
+    "'a' is missing in row 1": lambda f: bn.regress("y ~ a", f).predict({"a": [0, None]}),
     "'a' must hold real": lambda f: bn.regress("y ~ a", f).predict({"a": "tall"}),
     "kind must be": lambda f: bn.regress("y ~ a", f).predict(f, kind="median"),
     "0.95": lambda f: bn.regress("y ~ a", f).summary(95),

@@ -22,7 +22,7 @@ from scipy.special import rel_entr
 import bayesnb as bn
 
 SEEDS = range(int(os.environ.get("BAYESNB_COMBINATIONS", 18)))
-SOURCES = ["pandas", "csv", "parquet", "polars", "stream", "dask"]
+SOURCES = ["pandas", "csv", "parquet", "polars", "stream", "dask", "marked", "arrow"]
 STATES = {"flag": [False, True], "colour": ["blue", "green", "red"], "rating": [1, 2, 3, 4]}
 NODES = {
     "flag": ["logistic"],
@@ -108,6 +108,13 @@ def as_source(frame, kind, path):
     if kind == "parquet":
         frame.to_parquet(path.with_suffix(".parquet"), index=False, row_group_size=150)
         return path.with_suffix(".parquet"), {}
+    if kind in ("marked", "arrow"):  # a missing colour is written "?", and a missing level -99
+        marks = {name: "?" for name in frame.select_dtypes(["str", "object"]) if "colour" in name}
+        marks |= {name: -99 for name in frame if name.startswith(("level", "cost"))}
+        frame = frame.fillna(marks)
+        if kind == "arrow":
+            frame = frame.convert_dtypes(dtype_backend="pyarrow")
+        return frame, {"missing_values": ["?", -99]}
     if kind == "polars":
         return pytest.importorskip("polars").from_pandas(frame), {}
     if kind == "dask":

@@ -260,3 +260,13 @@ def test_your_own_model_has_arrays_bounds_and_a_loo():
     for function, message in [(None, "log_likelihood="), (density, "not a sum")]:
         with pytest.raises(bn.InputError, match=message):
             own.loo(function)
+
+
+def test_imputing_reads_and_weighs_as_a_single_fit_does(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": (x := rng.normal(size=300)), "y": 2 * x + rng.normal(size=300)})
+    rows.loc[:9, "x"], rows.loc[10:19, "x"] = np.nan, -99
+    rows.to_csv(path := tmp_path / "rows.csv", sep=";", index=False)
+    for data, options in [(rows, {"weights": np.ones(300)}), (path, {"sep": ";"})]:
+        fit = bn.fit_imputed("y ~ x", data, imputations=3, missing_values=[-99], **options)
+        assert fit.summary().loc["x", "mean"] == pytest.approx(2, abs=0.2)

@@ -746,3 +746,51 @@ def test_answers_leave_other_cells_alone_and_join_back(write, tmp_path):
     TABLE[:3].assign(key=keys).to_parquet(path := tmp_path / "keys.parquet")
     assert net.impute(path)["key"].array.equals(keys)
     assert bn.read_table(write(text), columns=["key"])["key"].nunique() == 2
+
+
+def test_missing_values_apply_to_arrow_text():
+    table = pd.DataFrame({"a": ["x", "y", "?"] * 20}).convert_dtypes(dtype_backend="pyarrow")
+    assert list(bn.learn(table, missing_values=["?", -99]).states("a")) == ["x", "y"]
+
+
+def test_day_and_month_are_in_doubt_however_late_they_first_differ():
+    minutes = pd.date_range("2024-01-01", periods=5000, freq="min")
+    text = "t\n" + "\n".join(minutes.strftime("%m/%d/%Y %H:%M"))
+    with pytest.raises(InputError, match="dayfirst"):
+        bn.read_table(io.StringIO(text))
+    assert bn.read_table(io.StringIO(text), dayfirst=False)["t"].tolist() == minutes.tolist()
+
+
+@pytest.mark.parametrize("names", [("1", "2", "3"), ("Mazda RX4", "Datsun", "Hornet")])
+@pytest.mark.parametrize(
+    ("sep", "options"), [(" ", {}), (",", {"header": 1}), ("\t", {"header": 1})]
+)
+def test_r_writes_nothing_above_its_row_names(names, sep, options):
+    text = '"mpg"|"cyl"\n"{}"|21|6\n"{}"|22.8|4\n"{}"|21.4|8\n'.format(*names).replace("|", sep)
+    table = bn.read_table(io.StringIO(text), **options)
+    assert table["mpg"].tolist() == [21, 22.8, 21.4] and table["cyl"].tolist() == [6, 4, 8]
+
+
+def test_a_word_and_a_number_may_be_one_cell_or_two():
+    text = "Age group\nUnder 18\nOver 65\nUnder 18\n"
+    with pytest.raises(InputError, match="one cell or two"):
+        bn.read_table(io.StringIO(text))
+    assert [bn.read_table(io.StringIO(text), sep=sep).shape for sep in ", "] == [(3, 1), (3, 2)]
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".jsonl", ".dta"])
+def test_options_that_choose_lines_are_not_ignored(suffix, tmp_path):
+    path = tmp_path / f"table{suffix}"
+    lines = {"orient": "records", "lines": True}
+    save = {".parquet": NUMBERS.to_parquet, ".dta": NUMBERS.to_stata}
+    save.get(suffix, lambda path: NUMBERS.to_json(path, **lines))(path)
+    assert len(bn.read_table(path)) == 60
+    with pytest.raises(InputError, match="last= does not apply"):
+        bn.read_table(path, last=10)
+
+
+@pytest.mark.parametrize("weight", [np.nan, -1])
+def test_a_check_refuses_weights_that_are_no_counts(weight):
+    table = pd.DataFrame({"a": list("xy") * 20, "b": list("uuvv") * 10, "n": 1.0})
+    with pytest.raises(InputError, match="missing or negative"):
+        bn.learn(table, weights="n").check(table.assign(n=[weight] + [1] * 39))

@@ -43,4 +43,4 @@ def test_a_saved_model_remembers_its_column_of_weights():
     assert np.allclose(after.counts("Vote"), twice.counts("Vote"))
     mixed, penguins = bn.load(FOLDER / "v3_mixed.json"), bn.datasets.load("penguins")
     assert mixed.update(penguins.assign(n=3)).posterior.cases == 5 * len(penguins)
-    assert len(mixed.report.trace) > 1 and mixed.conventions.missing_values == ("?", -999)
+    assert len(mixed.report.trace) > 1 and mixed.stored.missing_values == ("?", -999)

@@ -21,9 +21,9 @@ from ...engine.clg.cuts import quantile_cuts, ranges, scored_cuts
 from ...engine.data.dataset import Dataset
 from ...engine.data.encoding import for_columns
 from ...engine.data.variables import Label, Labels, Variables, names_of
-from ...engine.io.conventions import StoredOptions
 from ...engine.io.options import Data, ReadKeywords, as_list, is_file
 from ...engine.io.sources import as_frame, as_frames, as_source, map_coded
+from ...engine.io.stored import StoredOptions
 
 MAX_BINS = 1000
 
@@ -92,7 +92,7 @@ def _check_bins(bins: int | None, method: str, target: Any) -> int:
 class Discretiser:
     "Turns continuous variables into ranges. `cuts` maps each column's name to its rising cuts."
 
-    conventions = StoredOptions()  # what marked a gap in the data that it was fitted to
+    stored = StoredOptions()  # what marked a gap in the data that it was fitted to
 
     def __init__(self, cuts: Mapping[Label, ArrayLike]) -> None:
         if not isinstance(cuts, Mapping) or not cuts:
@@ -119,13 +119,13 @@ class Discretiser:
         """
         bins, frame = _check_bins(bins, method, target), as_frame(data, **reading)
         fitted = cls(_fitted(frame, as_list(columns), as_list(target), bins, method == "score"))
-        fitted.conventions = cls.conventions.then(data, reading)
+        fitted.stored = cls.stored.then(data, reading)
         return fitted
 
     def transform(self, data: Data, **reading: Unpack[ReadKeywords]) -> pd.DataFrame:
         "A copy of `data` with ordered ranges in each of the cut columns that it has. Gaps stay."
         known = Variables(tuple(self.cuts), (None,) * len(self.cuts))
-        options = self.conventions.reading(data, dict(reading))
+        options = self.stored.reading(data, dict(reading))
         data = data if is_file(data) else as_frames(data, **options)  # gaps in uncut columns too
         return map_coded(
             data, partial(_cut, self.cuts), known, verbatim=False, quiet=True, **options

@@ -19,6 +19,7 @@ from .effects import Question, has_tables, mean_draws
 from .evidence import Given, read_settings
 from .inference import JunctionTree
 from .network import Network
+from .simulating import Simulation
 from ...engine.base.errors import InputError, check_count, check_level, notice
 from ...engine.base.parallel import progress
 from ...engine.base.random import generator, stream_key
@@ -56,7 +57,7 @@ def _answers(net: Network, scope: tuple[int, ...], given: Any, n: int, key: int)
     if isinstance(method, JunctionTree) and has_tables(net):
         evidence = read_evidence(net.variables, plain)
         return answer_draws(cast(DirichletTables, net.posterior), [scope], evidence, n, key)
-    simulation = method if hasattr(method, "ranges") else net._simulation
+    simulation = method if isinstance(method, Simulation) else net._simulation
     with simulation._case(plain) as (model, x):
         (found,) = answers.expectation_draws(
             model, x, [scope], Effort(0.01, key), n, net._parameters.draw
@@ -107,8 +108,7 @@ def intervene_in_each(
     values = read_settings(networks[0].variables, settings)
     _check_directions(networks, weights, values)
     return tuple(
-        type(net)(net._parameters.intervened(values), conventions=net.conventions)
-        for net in networks
+        type(net)(net._parameters.intervened(values), stored=net.stored) for net in networks
     )
 
 

@@ -8,7 +8,7 @@ __all__ = ['LEVEL', 'Check', 'check', 'held_out_check', 'cross_validate']
 # %% ../../../nbs/api/networks/checking.ipynb #01ff2f05
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ import pandas as pd
 from .answers import Answer
 from .dag import GraphLike
 from .evidence import Probabilities
-from .inference import Accuracy
+from .inference import Accuracy, ContinuousInference
 from .models import read_problem
 from .network import Network
 from bayesnb.api.networks.options import (
@@ -33,6 +33,7 @@ from ...engine.base.errors import InputError, check_count
 from ...engine.base.parallel import progress
 from ...engine.base.random import Seed, generator
 from ...engine.data.dataset import Dataset, as_rows
+from ...engine.data.encoding import read_weights
 from ...engine.data.variables import Label
 from ...engine.graph.dag import Arc
 from ...engine.io.options import Data, ReadKeywords
@@ -53,9 +54,8 @@ def _row_scores(
     others = rows.select([k for k in range(len(rows.columns)) if k != i] or [i])
     truth, frame = rows.columns[i], pd.DataFrame(index=range(len(rows)))
     if not net.variables.sizes[i]:
-        mean, _, lower, upper = (
-            net._inference.predictions(i, LEVEL, accuracy, others, frame).to_numpy().T
-        )
+        method = cast(ContinuousInference, net._inference)
+        mean, _, lower, upper = method.predictions(i, LEVEL, accuracy, others, frame).to_numpy().T
         return np.array(
             [(truth - mean) ** 2, (truth - base.mean()) ** 2, (lower <= truth) & (truth <= upper)]
         )
@@ -121,11 +121,11 @@ def _check_table(net: Network, totals: np.ndarray) -> Check:
 
 def check(net: Network, data: Data, seed: Seed, reading: ReadKeywords) -> Check:
     "What `net.check(data)` returns."
-    frame = as_frame(data, net.variables, **net.conventions.reading(data, dict(reading)))
-    weights = net.conventions.weights_among(list(frame.columns), net.variables.names)
+    frame = as_frame(data, net.variables, **net.stored.reading(data, dict(reading)))
+    weights = net.stored.weights_among(list(frame.columns), net.variables.names)
     rows = map_coded(frame, lambda coded, _: coded, net.variables, unseen="gaps", quiet=True)
     if weights is not None:
-        rows = replace(rows, weights=frame[weights].to_numpy(float))
+        rows = replace(rows, weights=read_weights(frame, weights))
     return _check_table(net, _score_totals(net, rows, seed))
 
 # %% ../../../nbs/api/networks/checking.ipynb #cd35680e
@@ -198,7 +198,8 @@ def cross_validate(
     """How well `learn`, with these options, predicts each variable from the others.
 
     The rows are dealt at random into `folds`. Each fold is predicted by a network whose graph and
-    parameters were learned from the rest. The table has a `plot` method.
+    parameters were learned from the rest. At most 50,000 rows are used, evenly spread, and at most
+    2,000 of each fold are predicted. The table has a `plot` method.
     Every other option has the default and the meaning that it has in `learn`.
     """
     options = Options.of(locals())

@@ -38,7 +38,7 @@ from ...engine.nodes.stepwise import Sample
 from ...engine.nodes.terms import RESERVED
 from ...engine.simulation.model import JointModel, ObservedCPD
 from ...engine.simulation.posterior import NodePosterior
-from ...engine.simulation.rows import complete_rows, log_probabilities
+from ...engine.simulation.rows import filled_rows, log_probabilities
 from ...engine.simulation.solving import Effort
 from ...engine.statistics.counts import family_counts
 from ...engine.structure.constraints import Constraints
@@ -159,7 +159,7 @@ def update_nodes(
     weights = weights * source.total / weights.sum()
     before = posterior.with_cells_for(x, weights).widened(source.variables, shares)
     key = stream_key(seed) + math.ceil(before.cases)  # not the last update's noise again
-    filled = complete_rows(before.model, cases[0], Effort(0.5, key, 64))
+    filled = filled_rows(before.model, cases[0], Effort(0.5, key, 64))
     after = _learned(before, source, cases, filled, generator(key), options)
     if drifted := _drifted_nodes(posterior, before, after, (filled, weights * ~np.isnan(x)), key):
         return _learned(before.with_nodes(drifted), source, cases, filled, generator(key), options)

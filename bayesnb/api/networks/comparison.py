@@ -246,7 +246,7 @@ class NetworkAverage:
 
     def _frame(self, data: Data, options: ReadKeywords) -> pd.DataFrame:
         first = self.networks[0]
-        return as_frame(data, first.variables, **first.conventions.reading(data, dict(options)))
+        return as_frame(data, first.variables, **first.stored.reading(data, dict(options)))
 
     def _logs(self, frame: pd.DataFrame) -> np.ndarray:
         logs = [net.log_probability(frame, missing_values=None) for net in self.networks]

@@ -25,7 +25,7 @@ from bayesnb.engine.base.errors import (
 )
 from ...engine.base.random import Seed
 from ...engine.data.variables import Label, Variables
-from ...engine.io.conventions import StoredOptions
+from ...engine.io.stored import StoredOptions
 from ...engine.nodes.categorical import CPTs, label_table
 from ...engine.nodes.dirichlet import Report
 from ...engine.nodes.linear_gaussian import CLGParameters, position
@@ -41,14 +41,14 @@ class _Described:
         self,
         network: CPTs | CLGParameters | Parameters,
         posterior: "Posterior | None" = None,
-        conventions: StoredOptions | None = None,
+        stored: StoredOptions | None = None,
     ) -> None:
         parameters = parameters_of(network, posterior)
         self._parameters = parameters
         self.posterior: Posterior | None = parameters.posterior
         self.variables: Variables = parameters.network.variables
         self.dag = DAG.of(parameters.network.graph)
-        self.conventions = conventions or StoredOptions()  # the options that hold for later rows
+        self.stored = stored or StoredOptions()  # the options that hold for later rows
 
     def states(self, node: Label) -> tuple[Label, ...]:
         "The labels of the states of the discrete `node`."

@@ -192,7 +192,7 @@ class _Reading(_Unrolling):
         self, history: Data, reading: ReadKeywords, ahead: int = 0
     ) -> tuple[TimeGrid, Series]:
         variables, window = self.variables, self.window
-        frame = as_frame(history, variables, **window.conventions.reading(history, dict(reading)))
+        frame = as_frame(history, variables, **window.stored.reading(history, dict(reading)))
         for name in set(self.final) & set(frame.columns):
             raise InputError(f"A history cannot show the final node {name!r}. Use `query`.")
         grid = grid_of(frame, self.clock, len(window.variables), ahead=ahead)
@@ -201,7 +201,7 @@ class _Reading(_Unrolling):
             lambda coded, _: coded,
             variables,
             ignore=[self.clock.time, self.clock.subject],
-            quiet=bool(window.conventions.latent),
+            quiet=bool(window.stored.latent),
             unseen="gaps" if window._parameters.learned_prior else "error",
         )
         static = list(map(variables.index, self.static))

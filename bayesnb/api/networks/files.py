@@ -38,7 +38,7 @@ from bayesnb.engine.formats.saving import (
     write_whole,
 )
 from ...engine.graph.dag import Graph
-from ...engine.io.conventions import conventions_from_plain, conventions_to_plain
+from ...engine.io.stored import stored_from_plain, stored_to_plain
 from ...engine.nodes.linear_gaussian import CLGParameters
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def network_from_plain(kind: str, variables: Variables, graph: Graph, plain: Any
         "nodes": _read_nodes,
     }[kind]
     kept = plain.pop("conventions", {}) if isinstance(plain, dict) else {}  # from format version 3
-    return network_of(read(variables, graph, plain), conventions_from_plain(kept))
+    return network_of(read(variables, graph, plain), stored_from_plain(kept))
 
 
 _KINDS: dict[str, Callable[[Variables, Graph, Any], Any]] = {
@@ -113,9 +113,7 @@ def _from_json(text: str) -> Any:
 
 def _json_part(net: Any) -> tuple[str, dict[str, Any]]:
     kind, plain = net.to_plain()
-    return kind, plain if kind == "tables" else plain | {
-        "conventions": conventions_to_plain(net.conventions)
-    }
+    return kind, plain if kind == "tables" else plain | {"conventions": stored_to_plain(net.stored)}
 
 
 def _to_json(net: Any) -> str:

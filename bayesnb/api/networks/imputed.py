@@ -5,33 +5,43 @@
 # %% auto #0
 __all__ = ['fit_imputed']
 
-# %% ../../../nbs/api/networks/imputed.ipynb #97745fce
+# %% ../../../nbs/api/networks/imputed.ipynb #4be2d03e
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from ..approximate.results import Approximation
 from .learning import learn
+from .network import Network
 from ..regression.glm import glm
 from ..regression.glm_fit import GLM, refit_model
-from ..regression.glm_solvers import no_evidence
+from ..regression.glm_prior import ByCoefficient, DispersionPrior, SparsePrior
+from ..regression.glm_solvers import PosteriorMethod, SamplerChoice, no_evidence
 from ...engine.base.errors import InputError, check_count, listing
 from ...engine.base.parallel import progress
-from ...engine.base.random import generator, stream_key
-from ...engine.families.catalogue import FamilyName
+from ...engine.base.random import Seed, generator, stream_key
+from ...engine.families.catalogue import FamilyName, Link
 from ...engine.formula.expressions import caller_names, columns_read
 from ...engine.formula.group_terms import split_formula
 from ...engine.formula.model_matrix import parts_with
 from ...engine.formula.parsing import parse
+from ...engine.formula.retyping import first_options
+from ...engine.io.options import READ_OPTIONS, Data, ReadKeywords
 from ...engine.io.sources import as_frame, as_frames
-from ...engine.linear_models.rows import View
+from ...engine.linear_models.rows import RowWeights, View, with_weights
+from ...engine.linear_models.scale_priors import PositiveDistribution
 
-# %% ../../../nbs/api/networks/imputed.ipynb #06f237a1
+# %% ../../../nbs/api/networks/imputed.ipynb #b4510ce3
 def _completed(
-    frame: pd.DataFrame, seen: list[str], filled: list[str], network: Any, n: int, seed: int
+    frame: pd.DataFrame,
+    seen: list[str],
+    filled: list[str],
+    network: Network | None,
+    n: int,
+    seed: int,
 ) -> list[pd.DataFrame]:
     "`n` copies of `frame`, with the columns `filled` drawn from a network over those `seen`."
     if not (filled := [name for name in filled if frame[name].hasnans]):
@@ -45,9 +55,8 @@ def _completed(
         copies.append(copy := frame.copy())
         for name in filled:
             own = frame[name].astype(float) if frame[name].dtype.kind in "iu" else frame[name]
-            copy[name] = own.mask(own.isna(), drawn[name].to_numpy().astype(object)).astype(
-                own.dtype
-            )
+            values: Any = drawn[name].to_numpy().astype(object)
+            copy[name] = own.mask(own.isna(), values).astype(own.dtype)
     return copies
 
 
@@ -64,24 +73,47 @@ def _pooled(fits: list[GLM]) -> GLM:
     view = sum((fit.view for fit in fits[1:]), first.view)
     return GLM(first.model, posterior, effects, view, 0, None)
 
-# %% ../../../nbs/api/networks/imputed.ipynb #fbdb9040
+# %% ../../../nbs/api/networks/imputed.ipynb #9a57dd67
+class _GLMKeywords(ReadKeywords, total=False):
+    prior_sd: ByCoefficient | None
+    method: PosteriorMethod
+    draws: int
+    chains: int
+    link: Link | None
+    trials: str | int | None
+    offset: str | None
+    exposure: str | None
+    weights: RowWeights | None
+    censored: str | None
+    se: str | None
+    prior: SparsePrior | None
+    prior_mean: ByCoefficient | None
+    dispersion_prior: DispersionPrior | None
+    group_prior: PositiveDistribution | None
+    error: float | None
+    sampler: SamplerChoice
+
+# %% ../../../nbs/api/networks/imputed.ipynb #f52febd7
 def fit_imputed(
     formula: str,
-    data: Any,
+    data: Data,
     family: FamilyName = "gaussian",
     *,
     imputations: int = 20,
     also: Sequence[str] = (),
-    network: Any = None,
-    seed: Any = 0,
-    **options: Any,
+    network: Network | None = None,
+    seed: Seed = 0,
+    **options: Unpack[_GLMKeywords],
 ) -> GLM:
     """`glm(formula, data, family, **options)`, pooled over `imputations` of missing predictors.
 
     They are drawn from `network`, or else from one that is learned from the formula's columns and
     those in `also`. Each imputation gets `chains` × `draws` draws, by default 2 × 500.
     """
-    frame, context, rng = as_frame(data), caller_names(), generator(seed)
+    reading = {name: value for name, value in options.items() if name in READ_OPTIONS}
+    fitting: dict[str, Any] = {k: value for k, value in options.items() if k not in reading}
+    frame = as_frame(data, **first_options(formula, data, reading, *fitting.values()))
+    context, rng = caller_names(), generator(seed)
     (rest, terms), columns = split_formula(formula), tuple(map(str, frame.columns))
     sides = parse(" + ".join([rest, *(term.right for term in terms)]), columns)
     outcomes, predictors = (columns_read(sides, side, columns, context) for side in sides[:2])
@@ -94,9 +126,11 @@ def fit_imputed(
     )
     count = check_count("imputations", imputations, least=2)
     first, *others = _completed(frame, seen, predictors, network, count, stream_key(rng))
-    options = ({"chains": 2, "draws": 500} if others else {}) | options
-    fits = [glm(formula, first, family, seed=rng, context=context, **options)]
+    fitting = ({"chains": 2, "draws": 500} if others else {}) | fitting
+    marks = options.get("missing_values")  # the fit keeps them for later tables
+    fits = [glm(formula, first, family, seed=rng, context=context, missing_values=marks, **fitting)]
     for table in progress(others, "Fitting imputations"):
-        view = View.of(parts_with(fits[0].design.reads, as_frames(table)), lasting=True)
+        frames = with_weights(table, options.get("weights"))[0]
+        view = View.of(parts_with(fits[0].design.reads, frames), lasting=True)
         fits.append(refit_model(fits[0], fits[0].reader, view, rng))
     return _pooled(fits) if others else fits[0]

@@ -279,7 +279,8 @@ def fit(
     restarts: the starts of EM, of which the best is kept. By default 1, or with a latent node 10
         (5 if a variable is continuous, and 2 in a series).
     max_iterations, tolerance: when EM stops. By default after 1,000 iterations, or at a gain of
-        0.001 (0.0001 if a variable is continuous).
+        0.001 (0.0001 if a variable is continuous). With a latent node in a series, the gain is for
+        each step, and the defaults are 100 and 0.0001.
     sweeps: the rounds of imputation after EM that give the posterior its spread. By default
         there are more if more is missing.
     draws, chains: the length and the number of the chains of `missing="gibbs"`. By default 4

@@ -18,7 +18,7 @@ from .evidence import Table
 from .network import Network
 from .parameters import Parameters
 from .tables import tables_from
-from ...engine.io.conventions import StoredOptions
+from ...engine.io.stored import StoredOptions
 from ...engine.nodes import equations as written
 
 # %% ../../../nbs/api/networks/mixed.ipynb #3b6f89d4
@@ -54,7 +54,7 @@ class MixedNetwork(Network):
         return cls(from_normal(*written.checked_normal(mean, covariance, dag)))
 
 
-def network_of(parameters: Parameters, conventions: StoredOptions | None = None) -> Network:
+def network_of(parameters: Parameters, stored: StoredOptions | None = None) -> Network:
     "The network of these `parameters`, in the class that its variables call for."
     mixed = parameters.network.variables.continuous
-    return (MixedNetwork if mixed else DiscreteNetwork)(parameters, conventions=conventions)
+    return (MixedNetwork if mixed else DiscreteNetwork)(parameters, stored=stored)

@@ -171,8 +171,8 @@ def problem_of(rows: Source, options: Options) -> Problem:
 
 def read_problem(data: Data, options: Options) -> Problem:
     "The problem that `options` pose on `data`."
-    conventions = stored_options(data, options)
+    stored = stored_options(data, options)
     rows, experiments = training_rows(data, options)
     bans = [arc for arc in options.forbidden if not any(node in rows.left_out for node in arc)]
     problem = problem_of(rows, replace(options, forbidden=tuple(bans)))
-    return replace(problem, experiments=experiments, conventions=conventions)
+    return replace(problem, experiments=experiments, stored=stored)

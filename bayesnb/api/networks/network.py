@@ -68,7 +68,7 @@ class Network(NetworkPredictions):
         """
         values = read_settings(self.variables, settings)
         self.check_intervention(self.variables.names[i] for i in values)
-        return type(self)(self._parameters.intervened(values), conventions=self.conventions)
+        return type(self)(self._parameters.intervened(values), stored=self.stored)
 
     def effect(
         self,
@@ -120,20 +120,20 @@ class Network(NetworkPredictions):
         """
         how = dict(Options.of(locals()).fitting)
         parameters = self._learned("update")
-        kept = self.conventions.then(data, {"weights": weights, "missing": missing, **reading})
+        kept = self.stored.then(data, {"weights": weights, "missing": missing, **reading})
         source = self._further_rows(data, weights, reading)
         how |= stated_options(
             missing=missing if isinstance(parameters, LinearParameters) else kept.missing
         )
-        return type(self)(parameters.updated(source, seed=seed, **how), conventions=kept)
+        return type(self)(parameters.updated(source, seed=seed, **how), stored=kept)
 
     def _further_rows(self, data: Data, weights: Label | None, reading: ReadKeywords) -> Source:
         "`data` in this network's codes, for `update`."
-        options = self.conventions.reading(data, dict(reading))
+        options = self.stored.reading(data, dict(reading))
         table, columns = opened_table(data, self.variables, options)
         if weights is None:
-            weights = self.conventions.weights_among(columns, self.variables.names)
-        latent = self._parameters.posterior.hidden or self.conventions.latent
+            weights = self.stored.weights_among(columns, self.variables.names)
+        latent = self._parameters.posterior.hidden or self.stored.latent
         absent: Literal["gaps", "error"] = "gaps" if latent else "error"
         return as_source(
             table, known=self.variables, extend=True, absent=absent, weights=weights, **options
@@ -156,13 +156,13 @@ class Network(NetworkPredictions):
                     "With continuous variables, precision is one number for all nodes."
                 )
             linear = fitting.with_precision(self.linear, precision, wishart_precision)
-            return type(self)(LinearParameters.of(linear), conventions=self.conventions)
+            return type(self)(LinearParameters.of(linear), stored=self.stored)
         from bayesnb.api.networks.tables import with_precision
 
         cases = dict(precision) if isinstance(precision, Mapping) else precision
         fixed = getattr(self.posterior, "fixed", ())
         prior = replace(with_precision(self.tables, cases), fixed=fixed)
-        return type(self)(self.tables, prior, self.conventions)
+        return type(self)(self.tables, prior, self.stored)
 
     def check(self, data: Data, seed: Seed = 0, **reading: Unpack[ReadKeywords]) -> "Check":
         "How well each variable is predicted from the rest in the held-out rows `data`."

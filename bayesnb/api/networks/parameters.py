@@ -274,14 +274,14 @@ class NodeParameters:
         return self.posterior.draw(n, rng, nodes)
 
     def completions(self, rows: Dataset, n: int, rng: np.random.Generator) -> list[Dataset]:
-        from bayesnb.engine.simulation.rows import complete_rows
+        from bayesnb.engine.simulation.rows import filled_rows
         from bayesnb.engine.simulation.solving import Effort
 
         drawn, x, copies = self.draw(n, rng, None), as_cases(rows), []
         for k in range(n):
             nodes = tuple(node.at(drawn[i][k]) for i, node in enumerate(self.posterior.nodes))
             model = replace(self.posterior.model, nodes=nodes)
-            filled = complete_rows(model, x, Effort(0.2, stream_key(rng)))
+            filled = filled_rows(model, x, Effort(0.2, stream_key(rng)))
             copies.append(as_rows(rows.variables, filled))
         return copies
 

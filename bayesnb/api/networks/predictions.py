@@ -8,11 +8,11 @@ __all__ = ['Unseen', 'NetworkPredictions']
 # %% ../../../nbs/api/networks/predictions.ipynb #5f0596a8
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, TypeAlias, Unpack
+from typing import Any, Literal, TypeAlias, Unpack, cast
 
 import pandas as pd
 
-from .inference import Accuracy
+from .inference import Accuracy, ContinuousInference
 from bayesnb.api.networks.options import (
     check_keywords,
 )
@@ -39,7 +39,7 @@ class NetworkPredictions(NetworkQueries):
     def _reading(self, data: Data, unseen: Unseen | None, reading: ReadKeywords) -> dict[str, Any]:
         "The options of `map_coded` for `data`."
         unseen = unseen or ("gaps" if self._parameters.learned_prior else "error")
-        return {"unseen": unseen, **self.conventions.reading(data, dict(reading))}
+        return {"unseen": unseen, **self.stored.reading(data, dict(reading))}
 
     def _without_target(
         self, i: int, predict: Callable[..., pd.DataFrame], data: Data, options: dict[str, Any]
@@ -85,7 +85,8 @@ class NetworkPredictions(NetworkQueries):
         """
         check_keywords(locals())
         i = position(self.variables, target, False, "Use `predict_proba` for its states.")
-        predict = partial(self._inference.predictions, i, check_level(level), Accuracy(error, seed))
+        method = cast(ContinuousInference, self._inference)
+        predict = partial(method.predictions, i, check_level(level), Accuracy(error, seed))
         return self._without_target(i, predict, data, self._reading(data, unseen, reading))
 
     def log_probability(

@@ -28,7 +28,7 @@ from ...engine.data.dataset import Source
 from ...engine.data.experiments import Experiments
 from ...engine.data.variables import Variables
 from ...engine.graph.dag import Arc, Graph
-from ...engine.io.conventions import StoredOptions
+from ...engine.io.stored import StoredOptions
 from ...engine.nodes.categorical import check_cells
 from ...engine.structure.constraints import Constraints
 from ...engine.structure.score import FamilyScore
@@ -45,7 +45,7 @@ class _Fitting:
     source: Source
     options: Options
     experiments: Experiments | None = None
-    conventions: StoredOptions = StoredOptions()
+    stored: StoredOptions = StoredOptions()
     chooser_class: "Callable[..., Chooser] | None" = None  # a series has its own
 
     @property
@@ -98,7 +98,7 @@ class _Fitting:
             parameters: Parameters = conjugate_parameters(self._conjugate_posterior(graph))
         else:
             parameters = self.chooser.fit(graph, self.options.missing, **self.options.fitting)
-        return network_of(parameters, self.conventions)
+        return network_of(parameters, self.stored)
 
     def check_fit(self) -> None:
         "Refuse the options that `fit` would refuse for any graph."

@@ -10,7 +10,7 @@ import math
 import sys
 from functools import cached_property, partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,13 @@ from .answers import Answer
 from .dag import Names
 from .description import NetworkDescription
 from .evidence import Given, split_ranges
-from .inference import Accuracy, Doubt, JunctionTree
+from bayesnb.api.networks.inference import (
+    Accuracy,
+    ContinuousInference,
+    Doubt,
+    Inference,
+    JunctionTree,
+)
 from bayesnb.api.networks.parameters import (
     NodeParameters,
 )
@@ -57,7 +63,7 @@ class _InferenceChoice(NetworkDescription):
         return Simulation(model_of(self.linear))
 
     @cached_property
-    def _inference(self) -> Any:
+    def _inference(self) -> Inference:
         "The first method of inference that can take these nodes."
         most = DRAWN_CELLS if self.variables.continuous else WRITTEN_CELLS
         if self._parameters.written_cells > most:
@@ -68,7 +74,7 @@ class _InferenceChoice(NetworkDescription):
 
         return Conditioning(self.linear)
 
-    def _method(self, given: Given | None) -> tuple[Any, Any]:
+    def _method(self, given: Given | None) -> tuple[Inference, Given | None]:
         "The method of inference for the evidence `given`, and that evidence in its form."
         given, ranges = split_ranges(self.variables, given, self._parameters.learned_prior)
         return self._simulation.within(ranges) if ranges else self._inference, given
@@ -146,14 +152,14 @@ class _CaseQueries(_InferenceChoice):
                 "`moments` is for continuous variables, and there is none. Use `query`."
             )
         method, given = self._method(given)
-        return method.moments(targets, given, Accuracy(error, seed))
+        return cast(ContinuousInference, method).moments(targets, given, Accuracy(error, seed))
 
     def probability(
         self, given: Given, log: bool = False, seed: Seed = 0, *, error: float | None = None
     ) -> float:
         "The probability of the evidence `given`, or its `log`. A continuous value gives a density."
-        method, given = self._method(given)
-        logarithm = method.log_evidence(given, Accuracy(error, seed))
+        method, plain = self._method(given)
+        logarithm = method.log_evidence(plain, Accuracy(error, seed))
         if not log and logarithm > math.log(sys.float_info.max):
             raise InputError("These likelihoods multiply to more than a float holds. Use log=True.")
         return logarithm if log else math.exp(logarithm)

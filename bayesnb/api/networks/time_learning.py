@@ -36,8 +36,8 @@ from ...engine.data.dataset import Dataset, as_cases, as_rows
 from ...engine.data.experiments import Experiments
 from ...engine.data.variables import Label, Variables
 from ...engine.graph.dag import Graph
-from ...engine.io.conventions import StoredOptions
 from ...engine.io.options import Data
+from ...engine.io.stored import StoredOptions
 from ...engine.nodes.margins import Margin
 from ...engine.simulation.hidden_states import expected_windows, starting_paths
 from ...engine.simulation.window import Window, lagged_name, name_and_lag
@@ -49,7 +49,7 @@ MANY_SUBJECTS = 30
 class _Windows:
     table: SeriesTable
     options: Options
-    conventions: StoredOptions
+    stored: StoredOptions
 
     @cached_property
     def _margins(self) -> tuple[list[Margin], list[int]]:
@@ -58,7 +58,7 @@ class _Windows:
     def _problem(self, rows: Dataset, variable: np.ndarray, options: Options) -> Problem:
         "The ordinary problem on `rows`, whose columns are lagged copies of each `variable`."
         if options.conjugate:
-            return replace(problem_of(rows, options), conventions=self.conventions)
+            return replace(problem_of(rows, options), stored=self.stored)
         margins, wandering = self._margins
         stated = kinds_in(options.nodes, self.table.source.variables)
         kinds: dict[int, Any] = dict.fromkeys(wandering, "linear") | stated
@@ -66,7 +66,7 @@ class _Windows:
         nodes = {name: kinds[i] for name, i in copies if i in kinds}
         chooser = partial(LaggedChooser, shared=[margins[i] for i in variable])
         problem = problem_of(rows, replace(options, nodes=nodes))
-        return replace(problem, conventions=self.conventions, chooser_class=chooser)
+        return replace(problem, stored=self.stored, chooser_class=chooser)
 
 # %% ../../../nbs/api/networks/time_learning.ipynb #76cc42c1
 class _Searching(_Windows):
@@ -125,8 +125,8 @@ class TimeProblem(_Searching):
     @classmethod
     def read(cls, data: Data, options: Options) -> Self:
         "The problem that `options` pose on `data`."
-        conventions = stored_options(data, options)
-        return cls(SeriesTable.read(data, options), options, conventions)
+        stored = stored_options(data, options)
+        return cls(SeriesTable.read(data, options), options, stored)
 
     def _fit_window(
         self, window: Window, cases: Dataset, steps: np.ndarray, options: Options

@@ -17,9 +17,9 @@ from ...engine.base.errors import InputError, listing, notice
 from ...engine.data.dataset import Source
 from ...engine.data.experiments import Experiments
 from ...engine.data.variables import Label, Labels, Variables
-from ...engine.io.conventions import StoredOptions
 from ...engine.io.options import Data
 from ...engine.io.sources import as_source, columns_with_values, opened_table
+from ...engine.io.stored import StoredOptions
 
 # %% ../../../nbs/api/networks/training_rows.ipynb #69ffbc5b
 def _prior_variables(prior: Network | None, columns: Sequence[Label] | None) -> Variables | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...engine.linear_models.batches import equal_slices
+from ...engine.base.parallel import equal_slices
 from ...engine.linear_models.response import Outcomes, RegressionCases
 from ...engine.montecarlo.location_scale import LocationScale
 from ...engine.numerics.qr import qr_r

@@ -15,8 +15,7 @@ from scipy import sparse
 
 from .glm_posterior import GLMModel
 from .glm_sampling import collapses
-from ...engine.base.parallel import parallel_map
-from ...engine.linear_models.batches import equal_slices
+from ...engine.base.parallel import equal_slices, parallel_map
 from ...engine.linear_models.response import Outcomes, RegressionCases
 from ...engine.linear_models.sparse_cholesky import SparsityPattern, find_pattern
 from ...engine.linear_models.variances import Covariance, Shrinkage

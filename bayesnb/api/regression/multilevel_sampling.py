@@ -21,8 +21,8 @@ from bayesnb.api.regression.multilevel import (
     blocks_of,
     multilevel_model,
 )
-from ...engine.base.parallel import progress
-from ...engine.linear_models.batches import equal_slices, reuse_memory
+from ...engine.base.parallel import equal_slices, progress
+from ...engine.linear_models.batches import reuse_memory
 from ...engine.linear_models.response import RegressionCases
 from ...engine.montecarlo.derivatives import by_differences
 from ...engine.montecarlo.location_scale import LocationScale, refit

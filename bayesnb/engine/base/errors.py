@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['InputError', 'LimitError', 'Notice', 'ConvergenceWarning', 'notice', 'refused', 'listing', 'check_level',
-           'check_choice', 'check_positive', 'check_count', 'check_limit', 'taken', 'check_options']
+           'check_choice', 'check_positive', 'check_count', 'check_limit', 'check_options']
 
 # %% ../../../nbs/engine/base/errors.ipynb #f72c2ef7
 import difflib
@@ -100,11 +100,6 @@ def check_limit(what: str, size: float, limit: float, instead: str) -> None:
         raise LimitError(f"This needs {shown} {what}; the limit is {int(limit):,}. {instead}")
 
 # %% ../../../nbs/engine/base/errors.ipynb #58c83448
-def taken(options: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
-    "Remove the options called `names` from `options`, and return them."
-    return {name: options.pop(name) for name in list(options) if name in names}
-
-
 def check_options(options: Iterable[str], known: Collection[str]) -> None:
     "Refuse any of the keyword `options` that is not `known`."
     for name in options:

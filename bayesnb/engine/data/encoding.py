@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['S', 'T', 'Factorized', 'code_type', 'name_row', 'for_columns', 'recode', 'drop_unused', 'from_dictionary',
-           'factorize', 'FactorizedRows', 'factorize_part', 'to_codes', 'to_floats', 'encode']
+           'factorize', 'FactorizedRows', 'read_weights', 'factorize_part', 'to_codes', 'to_floats', 'encode']
 
 # %% ../../../nbs/engine/data/encoding.ipynb #1189c62c
 import datetime
@@ -212,7 +212,7 @@ class FactorizedRows(NamedTuple):
     weights: np.ndarray | None = None
 
 
-def _read_weights(part: Part, name: Label) -> np.ndarray:
+def read_weights(part: Part, name: Label) -> np.ndarray:
     weights = to_floats(factorize(arrays_of(part, [name])[0], name), name, part.index)
     if (bad := ~(weights >= 0)).any():
         raise InputError(
@@ -233,7 +233,7 @@ def factorize_part(selection: ColumnSelection, part: Part) -> FactorizedRows:
     "The selected columns of one `part`, in the rows that count."
     columns = {name: own for name, own in selection.columns.items() if own is not None}
     arrays, rows = dict(zip(columns, arrays_of(part, columns.values()), strict=True)), part.index
-    weights = None if selection.weights is None else _read_weights(part, selection.weights)
+    weights = None if selection.weights is None else read_weights(part, selection.weights)
     if weights is not None and not (kept := weights > 0).all():
         arrays = {name: _take(array, kept) for name, array in arrays.items()}
         rows, weights = rows[kept], weights[kept]

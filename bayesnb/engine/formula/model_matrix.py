@@ -33,8 +33,8 @@ from bayesnb.engine.formula.levels import (
     survey_of,
 )
 from .parsing import Sides, check_formula, parse, quoted
-from ..io.conventions import StoredOptions
 from ..io.sources import as_frames
+from ..io.stored import StoredOptions
 
 # %% ../../../nbs/engine/formula/model_matrix.ipynb #d0c756d4
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ class Surveyed:
     extras: dict[str, str]
     states: dict[str, Any]
     survey: FactorLevels
-    conventions: StoredOptions = StoredOptions()
+    stored: StoredOptions = StoredOptions()
 
     @property
     def responses(self) -> tuple[str, ...]:
@@ -212,8 +212,8 @@ def _evaluated(
 
 def with_options(design: ModelMatrixSpec, data: Any, options: Mapping[str, Any]) -> ModelMatrixSpec:
     "`design`, keeping any `missing_values` among the `options` with which `data` was read."
-    kept = design.conventions.then(data, options)
-    return design if kept is design.conventions else replace(design, conventions=kept)
+    kept = design.stored.then(data, options)
+    return design if kept is design.stored else replace(design, stored=kept)
 
 
 def values_of(design: ModelMatrixSpec, table: pd.DataFrame | Columns, gaps: bool = True) -> Values:

@@ -21,7 +21,7 @@ from .levels import MAX_COLUMNS, FactorLevels
 from .model_matrix import ModelMatrixSpec
 from .parsing import Sides, Term
 from .retyping import ColumnType
-from ..io.conventions import conventions_from_plain, conventions_to_plain
+from ..io.stored import stored_from_plain, stored_to_plain
 
 # %% ../../../nbs/engine/formula/saved_design.ipynb #ce5cd6dd
 _FUNCTIONS = {*TRANSFORMS, "abs", "round", "int", "float", "str", "bool"} - {"np", "contr"}
@@ -168,7 +168,7 @@ def design_to_plain(design: ModelMatrixSpec) -> dict[str, Any]:
         "found": to_plain(survey.levels),
         "orders": to_plain(survey.orders),
         "types": to_plain(sorted(types, key=str)),
-        "conventions": conventions_to_plain(design.conventions),
+        "conventions": stored_to_plain(design.stored),
         "levels": to_plain(design.levels),
         "spanning": sorted(design.spanning),
         "blocks": [
@@ -210,7 +210,7 @@ def design_from_plain(plain: dict[str, Any]) -> ModelMatrixSpec:
         survey=FactorLevels(
             n, left_out, levels=found, orders=from_plain(plain["orders"]), types=types
         ),
-        conventions=conventions_from_plain(plain["conventions"]),
+        stored=stored_from_plain(plain["conventions"]),
         levels=from_plain(plain["levels"]),
         spanning=frozenset(plain["spanning"]),
         blocks=blocks,

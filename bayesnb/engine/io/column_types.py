@@ -11,7 +11,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from itertools import compress
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -270,7 +270,8 @@ def _as_dates(name: str, found: TextColumnSummary, context: Context) -> Reading 
     "The reading of a column of dates, if it is one."
     labels, dayfirst = list(found.labels), context.options.dayfirst
     forms = date_formats(labels)
-    if dayfirst is None and len({tuple(parse_dates(labels[:400], form)) for form in forms}) > 1:
+    rivals = [parse_dates(labels, form) for form in forms] if len(forms) > 1 else []
+    if dayfirst is None and any(not a.equals(b) for a, b in pairwise(rivals)):
         if context.coding:
             return None
         raise InputError(

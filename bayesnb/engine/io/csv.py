@@ -198,15 +198,28 @@ def _separator(start: str) -> str:
     return (dialect and dialect.delimiter) or ","
 
 
-def _is_aligned(lines: list[str]) -> bool:
+def _words(lines: list[str]) -> list[list[str]]:
+    "The words of `lines`. R quotes its column names, and writes nothing above its row names."
+    names, *rows = map(_WORD.findall, lines)
+    short = lines[0].startswith('"') and {len(row) for row in rows if row} == {len(names) + 1}
+    return [['""'] * short + names, *rows]
+
+
+def _is_aligned(name: str, lines: list[str]) -> bool:
     "Whether it is spaces that part the cells of the first `lines` of a file."
     lines = [line for line in lines if line.strip()]
     if len(lines) < 2 or re.search(r"[,;\t|]", lines[0]):
         return False
-    runs = sum(bool(re.search(r"[^\s,;|] {2,}[^\s,;|]", line)) for line in lines)
-    counts = {len(_WORD.findall(line)) for line in lines}
-    bare = all(re.search(r'(?<!\S)(-?[\d.]+|"[^"]*")(?!\S)', line) for line in lines[1:])
-    return 2 * runs > len(lines) or bare and len(counts) == 1 and counts != {1}
+    if 2 * sum(bool(re.search(r"[^\s,;|] {2,}[^\s,;|]", line)) for line in lines) > len(lines):
+        return True
+    counts = set(map(len, _words(lines)))
+    bare = [len(re.findall(r'(?<!\S)(-?[\d.]+|"[^"]*")(?!\S)', line)) for line in lines[1:]]
+    if counts == {2} and set(bare) == {1} and '"' not in lines[0]:
+        raise InputError(
+            f"{name} has lines such as {lines[1].strip()!r}, which may be one cell or two. "
+            "Pass sep=',' for one, or sep=' ' for two."
+        )
+    return all(bare) and len(counts) == 1 and counts != {1}
 
 
 def _with_tabs(text: str, header: int | None) -> bytes:
@@ -214,7 +227,7 @@ def _with_tabs(text: str, header: int | None) -> bytes:
     above = re.match(rf"(.*\n){{{header - 1}}}" if header else r"(.*\n)? *\n", text)
     title = above[0] if above else ""
     text = text.removeprefix(title)
-    rows = [_WORD.findall(line) for line in text.split("\n")]
+    rows = _words(text.split("\n"))
     if len(set(map(len, filter(None, rows)))) > 1:  # some cells are empty, or have spaces in them
         how = {"header": None, "dtype": str, "na_filter": False, "skip_blank_lines": False}
         table = pd.read_fwf(io.StringIO(text), infer_nrows=len(rows), **how)  # type: ignore[call-overload]
@@ -237,7 +250,7 @@ def text_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
     first = (options.header or 1) - 1
     lines = _first_lines(sample, encoding, first + 10 * SAMPLE_ROWS)
     start = list(islice(lines, first + 20))
-    if options.sep is None and _is_aligned(start[first:]):
+    if options.sep is None and _is_aligned(name, start[first:]):
         with _open_text(name, opener, encoding) as text:
             content = partial(io.BytesIO, _with_tabs(text.read(), options.header))
         return text_sheet(name, content, replace(options, sep="\t", encoding="utf-8"))

@@ -68,10 +68,13 @@ def _find_header(rows: list[list[str]], name: str) -> int:
     return top
 
 
-def _lacks_corner(names: list[str], *rows: list[str]) -> bool:
-    "Whether `rows` are numbered as R numbers them, with no cell at all above the numbers."
-    longer = len(names) > 1 and {len(row) for row in rows} == {len(names) + 1}
-    return longer and all(row[0].isdigit() for row in rows) and any(row[-1] for row in rows)
+def _lacks_corner(sure: bool, names: list[str], *rows: list[str]) -> bool:
+    "Whether `rows` have R's numbers, or if `names` is `sure` any labels, under no cell at all."
+    if len(names) < 2 or {len(row) for row in rows} != {len(names) + 1}:
+        return False
+    labels = [row[0] for row in rows]
+    named = sure and len(set(labels)) == len(labels)
+    return (named or all(map(str.isdigit, labels))) and any(row[-1] for row in rows)
 
 # %% ../../../nbs/engine/io/headers.ipynb #1bf1f7ea
 def find_layout(rows: list[list[str]], name: str, header: int | None) -> tuple[int, list[str]]:
@@ -79,7 +82,7 @@ def find_layout(rows: list[list[str]], name: str, header: int | None) -> tuple[i
     rows = [list(map(str.strip, row)) for row in rows]
     if not any(map(any, rows)):
         raise InputError(f"{name} is empty. Save or export the table again.")
-    if header in (None, 1) and _lacks_corner(*rows):
+    if header in (None, 1) and _lacks_corner(header == 1, *rows):
         rows = [["", *rows[0]], *rows[1:]]
     top = _find_header(rows, name) + 1 if header is None else header
     if top and not any(map(any, rows[top - 1 : top])):

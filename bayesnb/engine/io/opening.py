@@ -13,7 +13,7 @@ import lzma
 import os
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -36,7 +36,20 @@ _UNPACKERS: dict[str, Callable[..., Any]] = {
     ".xz": lzma.open,
     ".zst": lambda path: io.BufferedReader(pa.input_stream(path, compression="zstd")),
 }
+
+
+def _packed_parquet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
+    with opener() as stream:
+        return parquet_sheet(name, pa.BufferReader(stream.read()), options)
+
+
+_LINES = ("header", "first", "last")
+_PART_OPTIONS: dict[object, Collection[str]] = {
+    text_sheet: _LINES,
+    workbook_sheet: ("sheet", *_LINES),
+}
 _FORMATS: dict[str, Callable[[str, Opener, ReadOptions], Sheet]] = {
+    **dict.fromkeys(SUFFIXES, _packed_parquet),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], workbook_sheet),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], json_sheet),
     **{suffix: partial(statistical_sheet, suffix) for suffix in STATISTICAL},
@@ -61,6 +74,13 @@ def _unpack(path: Path) -> tuple[str, Opener]:
     return Path(inside[0]).suffix.lower(), lambda: zipfile.ZipFile(path).open(inside[0])
 
 # %% ../../../nbs/engine/io/opening.ipynb #0f194fd4
+def _refuse_idle(name: str, options: ReadOptions, used: Collection[str] = ()) -> None:
+    "Refuse options that choose part of a file, unless they are `used` by its format."
+    for option in ("sheet", "header", "first", "last"):
+        if option not in used and getattr(options, option) is not None:
+            raise InputError(f"{option}= does not apply to {name}. Leave it out.")
+
+
 def open_sheet(source: Any, options: ReadOptions) -> Sheet:
     "The table in `source`: the path of a file or of a folder of Parquet, or an open file."
     opener: Opener
@@ -68,6 +88,7 @@ def open_sheet(source: Any, options: ReadOptions) -> Sheet:
         path = Path(source).expanduser()
         path.stat()  # the usual error if it is missing
         if path.is_dir() or is_parquet(path):
+            _refuse_idle(path.name, options)
             return parquet_sheet(path.name, path, options)
         suffix, opener = _unpack(path)
     else:
@@ -76,11 +97,8 @@ def open_sheet(source: Any, options: ReadOptions) -> Sheet:
             content, options = content.encode(), replace(options, encoding="utf-8")
         suffix, opener = path.suffix.lower(), partial(io.BytesIO, content)
     with readable(path.name):
-        if suffix in SUFFIXES:
-            with opener() as stream:
-                return parquet_sheet(path.name, pa.BufferReader(stream.read()), options)
         with opener() as stream:
-            usual = (
-                json_sheet if re.match(rb'\s*\{\s*"[^"]*"\s*:', stream.read(200)) else text_sheet
-            )
-        return _FORMATS.get(suffix, usual)(path.name, opener, options)
+            is_json = re.match(rb'\s*\{\s*"[^"]*"\s*:', stream.read(200))
+        read = _FORMATS.get(suffix, json_sheet if is_json else text_sheet)
+        _refuse_idle(path.name, options, _PART_OPTIONS.get(read, ()))
+        return read(path.name, opener, options)

@@ -67,9 +67,9 @@ def mask_missing(column: pd.Series, marks: Sequence[Label]) -> pd.Series:
     marks = [*marks, *(key for key in map(label_key, marks) if not isinstance(key, str))]
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories([x for x in column.cat.categories if x in marks])
-    if column.dtype.kind in "iuf":
-        marks = [mark for mark in marks if not isinstance(mark, str)]
-    absent = column.isin(marks) if marks and column.dtype.kind in "iufO" else None
+    if column.dtype.kind != "O":  # "U" is Arrow's text
+        marks = [mark for mark in marks if isinstance(mark, str) == (column.dtype.kind == "U")]
+    absent = column.isin(marks) if marks and column.dtype.kind in "iufOU" else None
     return column if absent is None or not absent.any() else column.mask(absent)
 
 
@@ -294,6 +294,7 @@ def read_table(
     header, first, last: the lines, from 1, of the names (0 for none) and the first and last case.
     dayfirst: whether a date such as 01/02/24 has its day before its month; by default found.
     stream: whether a model reads the file a part at a time; by default only if it is large.
+        Only delimited text and Parquet can be, and a series is always held whole.
     """
     if not is_file(path):
         raise InputError(f"read_table takes a path or an open file, not a {type(path).__name__}.")

@@ -42,7 +42,7 @@ def frames_for(designs: Sequence[ModelMatrixSpec], data: Any, **options: Any) ->
     Gaps are by default marked as in their fits.
     """
     for design in designs:
-        options = design.conventions.reading(data, options)
+        options = design.stored.reading(data, options)
     types = {each for design in designs for each in design.survey.types}
     if is_file(data):
         states = text_states(types) | {

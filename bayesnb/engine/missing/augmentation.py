@@ -23,7 +23,7 @@ from ..nodes.node import Node
 from ..simulation.annealing import Swarm
 from ..simulation.model import JointModel
 from ..simulation.posterior import NodePosterior
-from ..simulation.rows import complete_rows
+from ..simulation.rows import filled_rows
 from ..simulation.solving import Effort
 
 # %% ../../../nbs/engine/missing/augmentation.ipynb #cba4924c
@@ -91,7 +91,7 @@ def _summaries(
             True if targets is None else ~targets[rows.columns[-1]].T
         )
         with single_threaded_blas():
-            x = complete_rows(model, x, Effort(0.5, key + at.start, 64, 32)) if rows.gappy else x
+            x = filled_rows(model, x, Effort(0.5, key + at.start, 64, 32)) if rows.gappy else x
             more = [
                 node.summarise(x[list(node.family)], weights * informed[i])
                 for i, node in enumerate(nodes)

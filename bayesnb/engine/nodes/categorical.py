@@ -39,23 +39,10 @@ def check_cells(variables: Variables, graph: Graph) -> None:
     cells = sum(math.prod(table_shape(variables, i, parents)) for i, parents in families)
     check_limit("cells in all its tables", cells, MAX_NETWORK_CELLS, "Give nodes fewer parents.")
 
-# %% ../../../nbs/engine/nodes/categorical.ipynb #b7dfa68f
-@lru_cache(maxsize=256, typed=True)
-def _level(*labels: Label) -> tuple[pd.Index, np.ndarray]:
-    "`labels` as one level of a MultiIndex: sorted, and with the position of each."
-    alone = pd.MultiIndex.from_product([list(labels)])
-    return alone.levels[0], alone.codes[0]
-
-
+# %% ../../../nbs/engine/nodes/categorical.ipynb #a8ee3af2
 def product_index(names: Sequence[Label], states: Iterable[Iterable[Label]]) -> pd.MultiIndex:
-    "What `pd.MultiIndex.from_product(states, names=names)` gives."
-    levels, codes = zip(*(_level(*labels) for labels in states), strict=True)
-    sizes = [len(own) for own in codes]
-    columns = [
-        np.tile(own.repeat(math.prod(sizes[k + 1 :])), math.prod(sizes[:k]))
-        for k, own in enumerate(codes)
-    ]
-    return pd.MultiIndex(levels, columns, names=names, verify_integrity=False)  # type: ignore[arg-type]
+    "Every configuration of the `states` of the variables `names`."
+    return pd.MultiIndex.from_product([list(labels) for labels in states], names=list(names))
 
 
 @lru_cache(maxsize=2048, typed=True)  # making one takes as long as a query

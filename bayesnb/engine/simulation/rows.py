@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['ROWS_AT_ONCE', 'log_probabilities', 'state_probabilities', 'class_probabilities', 'RowMixtures', 'predictions',
-           'likeliest', 'impute_rows', 'drawn_from', 'complete_rows']
+           'likeliest', 'impute_rows', 'drawn_from', 'filled_rows']
 
 # %% ../../../nbs/engine/simulation/rows.ipynb #716c4589
 from collections.abc import Callable, Sequence
@@ -206,7 +206,7 @@ def drawn_from(model: JointModel, found: Particles, n: int, rng: np.random.Gener
     return x
 
 
-def complete_rows(model: JointModel, x: np.ndarray, effort: Effort) -> np.ndarray:
+def filled_rows(model: JointModel, x: np.ndarray, effort: Effort) -> np.ndarray:
     "`x` with every missing value drawn from its posterior, given the rest of its row."
     filled = model.with_settings(x)
 

@@ -12,14 +12,14 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ..base.blas import single_threaded_blas
 from ..base.errors import InputError
-from ..base.parallel import inner, loop, parallel_map
+from ..base.parallel import equal_slices, inner, loop, parallel_map
 from ..data.dataset import GAP, Dataset, Source
 
 _BLOCK = 2**18  # numbers
@@ -113,9 +113,8 @@ def _by_product(rows: Dataset) -> Moments:
 def even_blocks(rows: Dataset, cells: int = 0, copies: int = 1) -> list[Dataset]:
     "`rows` in even blocks, each of which repays a summary of `cells` numbers and fits the cache."
     length = max(max(_BLOCK // copies, 4 * cells) // len(rows.columns), 2048 // copies, 1)
-    count = -(-len(rows) // length)
-    ends = [len(rows) * k // count for k in range(count + 1)] if count > 1 else []
-    return [rows.take(slice(*each)) for each in pairwise(ends)] or [rows]
+    slices = equal_slices(0, len(rows), length)
+    return list(map(rows.take, slices)) if len(slices) > 1 else [rows]
 
 
 # An overflow passes here, so that `units` can name its column.

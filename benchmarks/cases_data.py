@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import Race, case, reference_network
-from inputs import in_pyagrum, random_network, rows_of
+from inputs import BDEU, in_pyagrum, random_network, rows_of
 
 import bayesnb as bn
 
@@ -116,7 +116,7 @@ def fit_from(network: str, rows: int, form: str) -> Race:
         tables = ours.cpt(node).to_numpy(), theirs.cpt(node).toarray()
         np.testing.assert_allclose(*(np.sort(table, None) for table in tables), atol=1e-9)
 
-    return Race(lambda: bn.fit(net.dag, data), {"pyAgrum": with_pyagrum}, check=same_table)
+    return Race(lambda: bn.fit(net.dag, data, **BDEU), {"pyAgrum": with_pyagrum}, check=same_table)
 
 
 for network, rows, form in [
@@ -159,7 +159,7 @@ def chain_from(form: str) -> Race:
         np.testing.assert_allclose(np.sort(ours.counts("D").to_numpy(), None), counts + 1 / 25)
 
     peers = {"Polars": lambda: scan().lazy().group_by(*"ABCD").len().collect()}
-    return Race(lambda: bn.fit(dag, data, **options), peers, check=same_counts)
+    return Race(lambda: bn.fit(dag, data, **BDEU, **options), peers, check=same_counts)
 
 
 for form in (
@@ -188,7 +188,7 @@ def fit_on_dask() -> Race:
         sizes = theirs["BP"].groupby(level=families["BP"], observed=False).sum()
         np.testing.assert_allclose(np.sort(counts, None), np.sort(sizes) + 1 / counts.size)
 
-    return Race(lambda: bn.fit(alarm.dag, spread), {"Dask": with_dask}, check=same_counts)
+    return Race(lambda: bn.fit(alarm.dag, spread, **BDEU), {"Dask": with_dask}, check=same_counts)
 
 
 def one_row(kind: str) -> Race:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from harness import Race, case, reference_network
-from inputs import SHAPES, random_network, rows_of
+from inputs import BDEU, SHAPES, random_network, rows_of
 
 import bayesnb as bn
 
-BDEU: dict[str, Any] = {"nodes": "conjugate"}  # the model of the peers
 bdeu = partial(bn.score, **BDEU)
 
 

@@ -17,6 +17,7 @@ SHAPES = {
     "many states": (12, 25, 2, slice(-3, None)),
 }
 KINDS = ("categorical", "text", "integer")
+BDEU: dict[str, Any] = {"nodes": "conjugate"}  # the model of the peers
 
 
 def random_graph(shape: str, seed: int = 0) -> bn.DAG:

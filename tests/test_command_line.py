@@ -184,7 +184,8 @@ def test_two_first_runs_at_once_share_an_empty_cache(run, tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
-def test_ctrl_c_stops_a_long_search_and_leaves_the_old_model(run, tmp_path):
+def test_ctrl_c_stops_a_long_search_and_leaves_the_old_model(run, tmp_path, monkeypatch):
+    monkeypatch.delenv("TQDM_DISABLE", raising=False)
     rows = np.random.default_rng(0).integers(3, size=(20_000, 20))
     pd.DataFrame(rows).add_prefix("v").to_csv("wide.csv", index=False)
     (tmp_path / "m.json").write_text(old := '{"format": "bayesnb"}')

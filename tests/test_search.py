@@ -165,7 +165,7 @@ def test_exact_methods_equal_brute_force(seed, cases, graph_prior):
     graphs, score = list(filter(obeyed, every_graph(4))), BDe(source)
     families = padded([own for graph in graphs for own in graph.parent_ids])
     sizes = (families >= 0).sum(axis=1)
-    priors = {"uniform": 0, "sparse": -np.log([1, 3, 3, 1])[sizes], 0.2: sizes * np.log(0.25)}
+    priors = {"uniform": 0, "sparse": -np.log([1, 3, 3, 3])[sizes], 0.2: sizes * np.log(0.25)}
     totals = score(np.tile(np.arange(4), len(graphs)), families) + priors[graph_prior]
     totals = totals.reshape(-1, 4).sum(axis=1)
 
@@ -440,6 +440,19 @@ def random_graph_and_tables(n, seed):
     parents = [[p for p in order[: order.index(v)] if rng.random() < 2.5 / n] for v in range(n)]
     tables = tuple(rng.dirichlet(np.ones(size), size ** len(own)) for own in parents)
     return bn.DiscreteNetwork(CPTs(variables, Graph.from_parents(variables.names, parents), tables))
+
+
+@pytest.mark.parametrize(("states", "cases", "columns"), [(3, 2000, 6), (4, 1000, 5), (5, 500, 4)])
+def test_evenly_spread_noise_gets_few_arcs(states, cases, columns):
+    """Such are the arms of a trial, and measurements cut at their quantiles."""
+    shape = cases, columns
+    tables = [pd.DataFrame(np.random.default_rng(k).integers(states, size=shape)) for k in range(8)]
+    tables = [table.astype(str).add_prefix("v") for table in tables]
+    assert np.mean([len(bn.search(table).arcs) for table in tables]) < 1
+    assert (
+        np.mean([bn.arc_probabilities(table, error=0.04).to_numpy().mean() for table in tables])
+        < 0.05
+    )
 
 
 def test_arcs_given_ninety_percent_are_true_about_that_often():

@@ -27,7 +27,7 @@ def with_graph_prior(score: FamilyScore, graph_prior: GraphPrior | None) -> Fami
     match graph_prior:
         case "sparse":
             log_binomial = gammaln(n) - gammaln(k + 1) - gammaln(n - k)
-            return WithGraphPrior(score, by_size=-log_binomial)
+            return WithGraphPrior(score, by_size=-np.maximum.accumulate(log_binomial))
         case str() | None:
             check_choice("graph_prior", graph_prior or "uniform", ["uniform", "sparse"])
             return score

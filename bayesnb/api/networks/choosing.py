@@ -287,9 +287,11 @@ class Chooser:
         if [kinds.get(i) for i in range(len(gaps))] == ["table"] * len(gaps):
             return graph
         doubt = 3 * gaps / (self.source.total - gaps).clip(1e-9)  # of a parent's donated values
-        choices = refine_nodes(
-            self.sample, graph, constraints, by_arc - doubt[:, None], by_size, kinds
-        )
+        by_arc = by_arc - doubt[:, None]
+        if self.source.variables.sizes.all():  # a second look at an arc halves its prior odds
+            for child, parents in enumerate(graph.parent_ids):
+                by_arc[np.delete(np.arange(len(gaps)), list(parents)), child] -= math.log(2)
+        choices = refine_nodes(self.sample, graph, constraints, by_arc, by_size, kinds)
         self.chosen.update({each.node.family: each for each in choices})
         return Graph.from_parents(graph.nodes, [each.node.family[:-1] for each in choices])
 

@@ -89,10 +89,7 @@ def refine_nodes(
         order = _with_cuts_last(order_of(graph, constraints), sample, graph, constraints)
     pool = pool_of(sample, order)
     costs = np.where(constraints.required, REQUIRED, np.where(constraints.allowed, -by_arc, np.inf))
-    # A sparse prior favours families that are nearly full, but no arc should come at a profit.
-    steps = -np.diff(by_size)
-    steps = steps.clip(0) if steps[:1].sum() > 0 else steps
-    sizes = np.r_[0, steps.cumsum(), 0, 0]
+    sizes = np.r_[-by_size, 0, 0]
     sizes[constraints.max_parents + 1 :] = 1e9
 
     def choose(child: int) -> Choice:

@@ -21,7 +21,12 @@ from ..base.parallel import inner, loop
 from ..data.dataset import Dataset, Source
 from ..data.repeats import distinct_rows, row_groups
 from ..data.variables import MAX_TABLE_CELLS
-from ..nodes.shrunk_table import ROW_PRECISIONS, prior_means, table_evidence
+from bayesnb.engine.nodes.shrunk_table import (
+    ROW_PRECISIONS,
+    cost_of_mean,
+    prior_means,
+    table_evidence,
+)
 from ..statistics.counts import set_counts
 from bayesnb.engine.structure.bde_terms import (
     MAX_DISTINCT_CELLS,
@@ -64,6 +69,14 @@ def _sum_log_gammas(
         total += weights[j] * ((x + 7.5) * _log(x + 8) - x - shift + stirling_tail(x + 8))
     return total
 
+
+@vectorised
+def _cost_of_mean(alpha: float, totals: np.ndarray, rows: int, states: int) -> float:
+    worth = 0.0
+    for j in range(rows):
+        worth += totals[j] * alpha / (totals[j] + alpha)
+    return (states - 1) / 2 * _log(1 + worth / states)
+
 # %% ../../../nbs/engine/structure/table_score.ipynb #290f755e
 @loop
 def _score_tables(
@@ -89,6 +102,8 @@ def _score_tables(
             n[np.uint64(size)], size = total, size + (total > 0)
         for j in range(size):
             means[j], weights[j] = 1, -1
+        for i in range(len(precisions)):
+            out[i, f] = -_cost_of_mean(precisions[i], n, size, r)
         n[size], means[size], weights[size] = 0, 1, size
         for k in range(r):
             cells, share, first = table[k * q : (k + 1) * q], 0.0, size + 1
@@ -103,7 +118,7 @@ def _score_tables(
         for j in range(size + 1, size + 8):  # terms of no weight fill the last vector
             n[j], means[j], weights[j] = 0, 1, 0
         for i in range(len(precisions)):
-            out[i, f] = _sum_log_gammas(precisions[i], n, means, weights, size + 8 & -8)
+            out[i, f] += _sum_log_gammas(precisions[i], n, means, weights, size + 8 & -8)
 
 
 def _averaged(
@@ -122,7 +137,7 @@ def _averaged(
 def table_priors(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     "For one table, by mean and precision: the prior counts of a row, and the log evidence."
     means = np.array([np.full(counts.shape[1], 1 / counts.shape[1]), prior_means(counts)])
-    evidence = np.array([table_evidence(counts, mean) for mean in means])
+    evidence = np.array([table_evidence(counts, mean) for mean in means]) - cost_of_mean(counts)
     return means[:, None] * ROW_PRECISIONS[:, None], evidence
 
 # %% ../../../nbs/engine/structure/table_score.ipynb #4b2b43d4

@@ -165,3 +165,24 @@ def test_pc_ignores_the_order_of_the_columns_and_obeys_the_rules(seed):
 def test_bic_with_gaps_finds_the_chain(kind):
     rows = experiment(kind, gaps=0.1)
     assert set(bn.search(rows, score="bic", interventions="set").arcs) == set(CHAIN.arcs)
+
+
+@pytest.mark.parametrize("kind", ["discrete", "continuous"])
+def test_update_does_not_take_experiments_for_observations(kind, tmp_path):
+    rows = experiment(kind)
+    (column,) = rows.columns.drop(list("abc"))
+    bn.fit(CHAIN, rows, interventions=column).save(tmp_path / "net.json")
+    net = bn.load(tmp_path / "net.json")
+    with pytest.raises(ValueError, match="set 'b'"):
+        net.update(rows)
+    observed = rows[rows[column] != "b"]
+    after, plain = net.update(observed), net.update(observed[list("abc")])
+    assert after.log_probability(rows).equals(plain.log_probability(rows))
+
+
+def test_pc_keeps_a_link_that_it_cannot_test():
+    rng = np.random.default_rng(0)
+    group = np.r_[rng.integers(2, size=199), 2]  # one case alone has no variance
+    x = rng.normal(size=200) + 2 * group
+    rows = pd.DataFrame({"group": group.astype(str), "x": x, "y": x + rng.normal(size=200)})
+    assert {"x", "y"} in map(set, bn.search(rows, method="pc").arcs)

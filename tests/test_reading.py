@@ -785,8 +785,69 @@ def test_options_that_choose_lines_are_not_ignored(suffix, tmp_path):
     save = {".parquet": NUMBERS.to_parquet, ".dta": NUMBERS.to_stata}
     save.get(suffix, lambda path: NUMBERS.to_json(path, **lines))(path)
     assert len(bn.read_table(path)) == 60
-    with pytest.raises(InputError, match="last= does not apply"):
-        bn.read_table(path, last=10)
+    assert_frame_equal(bn.read_table(path, first=3, last=10), bn.read_table(path)[2:10])
+    with pytest.raises(InputError, match="header= does not apply"):
+        bn.read_table(path, header=2)
+
+
+MEASURED = pd.DataFrame(np.random.default_rng(0).gamma(9, size=(60, 3)).round(2)).add_prefix("x")
+
+
+@pytest.mark.parametrize(
+    "statistics",
+    ["sum mean min max", "mean std min max", "min max", "max min mean", "count mean std median"],
+)
+def test_a_block_of_statistics_is_not_cases(statistics):
+    text = pd.concat([MEASURED, MEASURED.agg(statistics.split()).round(2)]).to_csv(index=False)
+    with pytest.raises(InputError, match="Line 62 .* statistics .* last=61"):
+        bn.read_table(io.StringIO(text))
+    assert_frame_equal(bn.read_table(io.StringIO(text), last=61), MEASURED)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("suffix", [".parquet", ".json", ".dta"])
+def test_a_row_of_sums_is_found_in_formats_without_lines(suffix, stream, tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "PART_CELLS", 50)
+    path, table = tmp_path / f"t{suffix}", pd.concat([MEASURED, MEASURED.agg(["sum"])])
+    table = table.reset_index(drop=True)
+    save = {".parquet": table.to_parquet, ".dta": table.to_stata}
+    save.get(suffix, lambda path: table.to_json(path, orient="records"))(path)
+    with pytest.raises(InputError, match="totals.* last=60"):
+        bn.fit([("x0", "x1")], path, stream=stream)
+    found = bn.fit([("x0", "x1")], path, last=60, stream=stream).query("x1").mean()
+    assert found == pytest.approx(bn.fit([("x0", "x1")], MEASURED).query("x1").mean())
+
+
+def test_dotted_thousands_between_tabs_are_not_taken_for_decimals():
+    with pytest.raises(InputError, match="two ways"):
+        bn.read_table(io.StringIO("car\tkg\na\t2.620\nb\t980\n"))
+    assert bn.read_table(io.StringIO("car\tt\na\t2.620\nb\t1.513\n"))["t"][0] == 2.62
+
+
+def test_years_of_two_digits_are_not_decades_ahead():
+    born = bn.read_table(io.StringIO("born,n\n23/04/65,1\n01/02/99,2\n03/04/05,4\n"))["born"]
+    assert born.dt.year.tolist() == [1965, 1999, 2005]
+
+
+def test_diagnosis_codes_stay_labels_and_padded_measurements_numbers():
+    table = bn.read_table(io.StringIO("icd,t\n250.00,05.3\n250.0,12.1\n038.9,07.0\n"))
+    assert table["icd"].tolist() == ["250.00", "250.0", "038.9"] and table["t"][0] == 5.3
+
+
+@pytest.mark.parametrize("names", [["T (°C)", "rain"], ["m²", "€"]])
+def test_units_in_a_western_header(names):
+    content = (",".join(names) + "\n1.5,20\n2.5,31\n").encode("cp1252")
+    with pytest.warns(Notice, match="1252"):
+        assert list(bn.read_table(io.BytesIO(content))) == names
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_imputing_keeps_long_keys_beside_a_null(library):
+    keys = [10**17 + 1, 10**17 + 2, None]
+    make = pytest.importorskip("polars").DataFrame if library == "polars" else pa.table
+    net = bn.fit(bn.DAG([], ["a"]), pd.DataFrame({"a": list("xxy")}))
+    filled = net.impute(make({"key": keys, "a": ["x", None, "y"]}))
+    assert filled["key"].dropna().tolist() == keys[:2]
 
 
 @pytest.mark.parametrize("weight", [np.nan, -1])

@@ -43,14 +43,14 @@ class Independence:
         self.L, self.cases = SaturatedModels(likelihood), cases
 
     def __call__(self, tests: np.ndarray) -> np.ndarray:
-        "The p-value of each row (x, y, *S) of `tests`. It is 1 if the cases are too few."
+        "The p-value of each row (x, y, *S) of `tests`. It is 0 if the cases are too few."
         parts = tests, np.delete(tests, 0, axis=1), np.delete(tests, 1, axis=1), tests[:, 2:]
         both, with_y, with_x, neither = map(self.L, parts)  # log likelihoods, and parameters
         with np.errstate(invalid="ignore"):
             gain, freedom = (both - with_x - with_y + neither).clip(0)
         exact = betainc((self.cases - tests.shape[1]) / 2, 0.5, np.exp(-2 * gain / self.cases))
         p = np.where(self.L.sizes[tests].any(axis=1), chdtrc(freedom, 2 * gain), exact)
-        return np.nan_to_num(p, nan=1)
+        return np.where(np.isfinite(both[0]), np.nan_to_num(p, nan=1), 0)  # no test, no removal
 
 # %% ../../nbs/4_networks/29_rivals.ipynb #ff0ea09a
 Separations = dict[tuple[int, int], tuple[float, list[int]]]

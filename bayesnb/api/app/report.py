@@ -117,6 +117,8 @@ class Findings:
             text += "\nThe probability is that the pair is joined, either way round"
             error = self.chances.attrs.get("error", 0)
             text += f" (standard error up to {error:.2f})." if error >= 0.005 else "."
+            if (self.arcs()["probability"] < 0.1).any():
+                text += "\nAn arc near 0 is a small added effect: it helps to predict, and no more."
         return text
 
     def example(self) -> str:

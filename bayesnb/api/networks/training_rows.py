@@ -83,5 +83,5 @@ def training_rows(data: Data, options: Options) -> tuple[Source, Experiments | N
 
 def stored_options(data: Data, options: Options) -> StoredOptions:
     "Those of the `options` that a network keeps for later tables."
-    kept = {"weights": options.weights, "missing": options.missing, "latent": options.latent}
+    kept = {k: getattr(options, k) for k in ("weights", "missing", "latent", "interventions")}
     return StoredOptions().then(data, {**kept, **options.reading})

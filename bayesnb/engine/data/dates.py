@@ -32,7 +32,12 @@ def parse_dates(texts: Sequence[str | None], form: str) -> pd.DatetimeIndex:
     "The dates that `texts` spell in the format `form`, or NaT. Times with an offset are in UTC."
     zoned, form = form.endswith("%z"), form.removesuffix("%z")
     index = pd.Index(list(texts), dtype=object)
-    return pd.to_datetime(index, format=form, errors="coerce", utc=zoned).as_unit("us")
+    dates = pd.to_datetime(index, format=form, errors="coerce", utc=zoned).as_unit("us")
+    if "%y" not in form:
+        return dates
+    # A year of two digits is far more often a birth in 1945 than a plan for 2045.
+    near = dates.year <= datetime.date.today().year + 10
+    return dates.where(near, dates - pd.DateOffset(years=100))
 
 
 def date_formats(labels: Sequence[str]) -> list[str]:

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['checked_rows', 'Margins', 'check_sums', 'check_missing_codes']
 
-# %% ../../../nbs/engine/io/cases.ipynb #5dfa5451
+# %% ../../../nbs/engine/io/cases.ipynb #7e4ef8fd
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise, product
+from itertools import pairwise, product, starmap
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -183,21 +184,18 @@ def checked_rows(
     end = FileRows(pa.concat_tables(tables), np.concatenate(lines), np.concatenate(empty))
     _check_end(end, name, options)
 
-# %% ../../../nbs/engine/io/cases.ipynb #5fddb88c
-def _is_summary(table: np.ndarray, seen: np.ndarray, row: int) -> bool:
-    "Whether `row` sums up those above it. `table` has zeros where no value was `seen`."
-    filled, values, above = seen[:, row], table[:, row], table[:, :row]
-    totals, counts = above.sum(axis=1), np.add.reduce(seen[:, :row], axis=1, dtype=np.int32)
-    sums = 0.0
-    for j in np.flatnonzero(filled & (abs(values - totals) <= 1e-3 * abs(values))):
-        if (terms := np.count_nonzero(above[j])) >= 3 and (above[j] != values[j]).all():
-            sums += 1 if terms >= 5 else 0.5
-    if sums >= max(filled.sum() / 2, 1):
+# %% ../../../nbs/engine/io/cases.ipynb #9368f711
+def _is_summary(values: np.ndarray, cases: np.ndarray) -> bool:
+    "Whether the row of `values` holds the sums or the means of the `cases`."
+    filled, sums = np.flatnonzero(np.isfinite(values)), 0.0
+    columns = [(values[j], cases[j][np.isfinite(cases[j])]) for j in filled]
+    for value, numbers in columns:
+        if abs(value - numbers.sum()) <= 1e-3 * abs(value) and (numbers != value).all():
+            terms = np.count_nonzero(numbers)
+            sums += (terms >= 3) / 2 + (terms >= 5) / 2
+    if sums >= max(len(filled) / 2, 1):
         return True
-    means = totals / np.maximum(counts, 1)
-    if filled.sum() < 2 or (abs(values - means)[filled] > 0.5).any() or not (values % 1).any():
-        return False
-    return all(_is_mean(values[j], above[j][seen[j, :row]]) for j in np.flatnonzero(filled))
+    return len(filled) > 1 and (values[filled] % 1).any() and all(starmap(_is_mean, columns))
 
 
 def _is_mean(value: float, numbers: np.ndarray) -> bool:
@@ -207,6 +205,37 @@ def _is_mean(value: float, numbers: np.ndarray) -> bool:
     ):
         return False
     return any(abs(value - round(mean, digits)) <= 1e-12 * abs(value) for digits in range(16))
+
+# %% ../../../nbs/engine/io/cases.ipynb #23640b80
+def _are_extremes(pair: np.ndarray, cases: np.ndarray) -> bool:
+    "Whether a `pair` of rows hold the least and the greatest values of the `cases`."
+    ends = np.array([np.fmin.reduce(cases, axis=1), np.fmax.reduce(cases, axis=1)])
+    if not any(np.array_equal(pair.T, each) for each in (ends, ends[::-1])):
+        return False
+    return bool((cases == ends[..., None]).mean(axis=2).prod() < 1e-6)
+
+
+def _summary_start(table: np.ndarray) -> int | None:
+    "Where statistics of the rows above begin, counted back from the end of `table`."
+    if (size := min(table.shape[1] - 3, 9)) < 1:
+        return None
+    seen = np.isfinite(table)
+    parts = np.where(seen, table, 0), seen
+    totals, counts = (
+        x[:, :-size].sum(axis=1)[:, None] + x[:, -size:].cumsum(axis=1) - x[:, -size:]
+        for x in parts
+    )
+    last, means = table[:, None, -size:], totals / counts.clip(1)
+    near = (abs(last - totals[..., None]) <= 1e-3 * abs(last)).any(axis=0)
+    near |= ~(abs(last - means[..., None]) > 0.5).any(axis=0)
+    greatest = np.fmax.reduce(table[:, :-size], axis=1)[:, None]
+    block = len(table) > 2 or (table[:, -size:] == greatest).all(axis=0).any()  # beyond chance
+    pairs = (np.argwhere(np.triu(near)) - size).tolist()
+    for start, row in sorted(pairs, key=lambda pair: (pair[1], -pair[0])):  # cut as few as can be
+        wide = block and table.shape[1] > 20 and np.isfinite(table[:, row]).all()
+        if (wide or row == start >= -3) and _is_summary(table[:, row], table[:, :start]):
+            return start
+    return -2 if size > 1 and _are_extremes(table[:, -2:], table[:, :-2]) else None
 
 # %% ../../../nbs/engine/io/cases.ipynb #10a93da4
 def _condense(column: np.ndarray) -> np.ndarray:
@@ -226,14 +255,15 @@ class Margins:
         self.columns: dict[str, np.ndarray] = {}
         self.lines = np.arange(0)
 
-    def add(self, numbers: Mapping[str, np.ndarray], lines: np.ndarray) -> None:
+    def add(self, numbers: Mapping[str, np.ndarray], lines: np.ndarray | pd.Index) -> None:
         if len(lines):
             before = self.columns if len(self.lines) else dict.fromkeys(numbers, np.zeros(0))
             names = [name for name in before if name in numbers][:12]
             self.columns = {
                 k: _condense(np.append(before[k], _condense(numbers[k]))) for k in names
             }
-            self.lines = np.delete(np.append(self.lines, lines), slice(50_000, -5))
+            ends = self.lines, lines[:50_000], lines[50_000:][-10:]
+            self.lines = np.delete(np.concatenate(ends), slice(50_000, -10))
 
 # %% ../../../nbs/engine/io/cases.ipynb #ab43c875
 def _subtotal(table: np.ndarray, start: int) -> int | None:
@@ -254,27 +284,22 @@ def _subtotals(table: np.ndarray) -> list[int]:
         rows.append(row)
     return rows if len(rows) == 3 or len(rows) == 2 and rows[-1] >= table.shape[1] - 2 else []
 
-# %% ../../../nbs/engine/io/cases.ipynb #4785a961
+# %% ../../../nbs/engine/io/cases.ipynb #784b92c4
 def check_sums(columns: Sequence[np.ndarray], lines: np.ndarray, options: ReadOptions) -> None:
     "Refuse a table, on these `lines`, in which rows sum up its numeric `columns`."
-    seen = np.isfinite(table := np.array(columns, float))
-    table[~seen] = 0
-    if rows := _subtotals(table):
+    table = np.array(columns, float)
+    if rows := _subtotals(np.where(np.isfinite(table), table, 0)):
         doubt = f"Lines {listing(lines[rows])} hold the totals of the groups of rows above them"
         if options.first is None:
             raise InputError(
                 f"{doubt}. Delete all such rows, or pass first={lines[0]} if they are cases."
             )
         notice(f"{doubt}, but first={options.first} makes them cases.")
-    twice = int(np.array_equal(table[:, 0], table[:, -1]))
+    twice = int(np.array_equal(table[:, 0], table[:, -1], equal_nan=True))
     for option, side, step in [("last", "above", 1), ("first", "below", -1)]:
-        values, there = (x[:, ::step][:, twice:] for x in (table, seen))
-        places = lines[::step]
-        for row in range(max(3 - values.shape[1], -3), 0):
-            if _is_summary(values, there, row):
-                what = f"holds the totals or the means of the rows {side} it"
-                _doubt(places[row], what, option, places[-1], options)
-                break
+        if row := _summary_start(table[:, ::step][:, twice:]):
+            what = f"holds the totals, the means or other statistics of the rows {side} it"
+            _doubt(lines[::step][row], what, option, lines[::step][-1], options)
 
 # %% ../../../nbs/engine/io/cases.ipynb #5b58afb1
 _NINES = re.compile(r"-9+(\.9+)?|99+|999+\.9+")

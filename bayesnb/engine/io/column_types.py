@@ -172,8 +172,17 @@ def _are_whole(found: TextColumnSummary) -> bool:
     return all(map(_WHOLE.fullmatch, found.labels))
 
 
+def _are_grouped(found: TextColumnSummary) -> bool:
+    "Whether `found` has the likes of 2.620 beside 980, which no format for decimals would write."
+    texts = " ".join(found.labels)
+    return all(re.search(form, texts) for form in (r"\.\d\d0\b", r"(?<!\S)\d\d+(?!\S)"))
+
+
 def _are_codes(found: TextColumnSummary) -> bool:
-    "Whether `found` are digits that a number would change: 007, or too many to keep exactly."
+    "Whether a number would change the digits `found`: 007, 038.9 beside 250.00, or too many."
+    if any(re.match(r"0\d+\.\d", text) for text in found.labels):
+        parts = [re.fullmatch(r"\d+\.?(\d*)", text) for text in found.labels]
+        return all(parts) and len({len(each[1]) for each in parts if each}) > 1
     code = r"[-+]?(0\d|\d{16})" if found.gaps else r"[-+]?(0\d|\d{19})"
     return _are_whole(found) and any(map(re.compile(code).match, found.labels))
 
@@ -192,7 +201,8 @@ def _decimal_mark(
     if len(possible) == 2:
         if len(witnessed) == 1:
             return next(iter(witnessed))
-        if (usual := "," if context.sheet.sep == ";" else ".") in marked:
+        usual = "," if context.sheet.sep == ";" else "."
+        if usual in marked and not (context.sheet.sep == "\t" and _are_grouped(found)):
             return usual
         if re.search("[$£]", marked) and "," in marked:
             return "."
@@ -221,10 +231,12 @@ def _as_numbers(
 
 
 def _stray(name: str, word: str, holding: str, where: Locator) -> InputError:
+    place = where(name, word)
+    units = " If that line gives units, start below it with first=." if "row 1 of" in place else ""
     return InputError(
-        f"Column {name!r} holds {holding}, but {where(name, word)} has {word!r}. Correct the cell, "
+        f"Column {name!r} holds {holding}, but {place} has {word!r}. Correct the cell, "
         f"or add {word!r} to missing_values= if it is missing, or pass text=[{name!r}] if the "
-        "column holds labels."
+        f"column holds labels.{units}"
     )
 
 # %% ../../../nbs/engine/io/column_types.ipynb #7f05efbf

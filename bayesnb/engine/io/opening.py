@@ -43,10 +43,9 @@ def _packed_parquet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
         return parquet_sheet(name, pa.BufferReader(stream.read()), options)
 
 
-_LINES = ("header", "first", "last")
 _PART_OPTIONS: dict[object, Collection[str]] = {
-    text_sheet: _LINES,
-    workbook_sheet: ("sheet", *_LINES),
+    text_sheet: ("header",),
+    workbook_sheet: ("sheet", "header"),
 }
 _FORMATS: dict[str, Callable[[str, Opener, ReadOptions], Sheet]] = {
     **dict.fromkeys(SUFFIXES, _packed_parquet),
@@ -76,7 +75,7 @@ def _unpack(path: Path) -> tuple[str, Opener]:
 # %% ../../../nbs/engine/io/opening.ipynb #0f194fd4
 def _refuse_idle(name: str, options: ReadOptions, used: Collection[str] = ()) -> None:
     "Refuse options that choose part of a file, unless they are `used` by its format."
-    for option in ("sheet", "header", "first", "last"):
+    for option in ("sheet", "header"):
         if option not in used and getattr(options, option) is not None:
             raise InputError(f"{option}= does not apply to {name}. Leave it out.")
 

@@ -128,6 +128,10 @@ class _Reader:
         start = 0
         for table, lines, empty in self.sheet.read(names):
             rows: pd.Index = pd.RangeIndex(start, start := start + len(table))
+            if not len(lines) and (self.options.first or self.options.last):  # then they count rows
+                kept = slice((self.options.first or 1) - 1, self.options.last)
+                begin, end = np.searchsorted(rows, kept.indices(start)[:2]).tolist()
+                table, rows = table[begin:end], rows[begin:end]
             if empty.any() and self.carried is None:
                 table, lines, rows = table.filter(~empty), lines[~empty], rows[~empty]
             columns = dict(zip(names, table.columns, strict=True))
@@ -191,7 +195,7 @@ def _convert(
             free = (k for k in numbers if not reader.carries(k) and k not in options.states)
             words = {word for column in part.text.values() for word in column.gaps if word}
             check_missing_codes({name: numbers[name] for name in free}, words)
-        margins.add(numbers, part.lines)
+        margins.add(numbers, part.lines if len(part.lines) else part.rows + 1)
         if reader.coding:
             rows = pd.Index(part.lines, name="line") if len(part.lines) else part.rows
             yield NamedArrays(rows, arrays)
@@ -292,6 +296,7 @@ def read_table(
     sep, decimal, encoding: the separator, "." or ",", and the encoding; by default found.
     sheet: the name of a workbook's sheet, or its position from 0.
     header, first, last: the lines, from 1, of the names (0 for none) and the first and last case.
+        In a format without lines, `first` and `last` count rows.
     dayfirst: whether a date such as 01/02/24 has its day before its month; by default found.
     stream: whether a model reads the file a part at a time; by default only if it is large.
         Only delimited text and Parquet can be, and a series is always held whole.

@@ -64,11 +64,22 @@ def _is_a(data: object, module: str, *classes: str) -> bool:
     return bool(library) and isinstance(data, attrgetter(*classes)(library))
 
 
+def _from_arrow(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    "A `table` of Arrow or Polars in pandas. A null does not make its column's long keys floats."
+    frame = table.to_pandas()
+    for j in np.flatnonzero(frame.dtypes == np.float64).tolist():
+        if frame.iloc[:, j].abs().max() >= 2**53:
+            column = pa.table(table)[str(frame.columns[j])]
+            if pa.types.is_integer(column.type):
+                frame.isetitem(j, pd.array(column.to_pylist()))
+    return frame
+
+
 def _in_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pa.Table | pa.RecordBatch):
-        return data.to_pandas()
+        return _from_arrow(data)
     if isinstance(data, Dataset) and data.weights is None:
         return decode(data)
     records = isinstance(data, list) and data and isinstance(data[0], Mapping)
@@ -86,7 +97,7 @@ def _in_pandas(data: Any) -> pd.DataFrame:
 def _from_polars(lazy: Any, columns: Sequence[Label], names: Sequence[Label]) -> InMemory:
     polars = sys.modules["polars"]
     chosen = lazy.select(polars.nth(find_columns(columns, names)))  # it takes ^a$ for a pattern
-    return InMemory(chosen.cast({polars.Categorical: polars.String}).collect().to_pandas())
+    return InMemory(_from_arrow(chosen.cast({polars.Categorical: polars.String}).collect()))
 
 
 def _frames_of(data: Any) -> Frames:

@@ -22,17 +22,19 @@ from .options import ReadOptions, as_list, is_file
 # %% ../../../nbs/engine/io/stored.ipynb #887b783a
 @dataclass(frozen=True)
 class StoredOptions:
-    "The options `weights`, `missing_values`, `missing` and `latent`; None if never given."
+    "Some options of `fit`, each None if it was never given."
 
     weights: Label | None = None
     missing_values: tuple[Label, ...] | None = None
     missing: str | None = None
     latent: tuple[Label, ...] | None = None
     of_file: bool | None = None  # whether the `missing_values` were given for a file
+    interventions: Label | None = None
 
     def then(self, data: Any, options: Mapping[str, Any]) -> Self:
         "These options after a fit or an update on `data` with `options`."
-        given = {k: options[k] for k in ("weights", "missing") if options.get(k) is not None}
+        named = "weights", "missing", "interventions"
+        given = {k: options[k] for k in named if options.get(k) is not None}
         if (marks := options.get("missing_values")) is not None:
             if isinstance(marks, Iterator):  # reading the table would use it up
                 raise InputError("missing_values must be a list, not an iterator.")
@@ -67,7 +69,7 @@ def stored_to_plain(stored: StoredOptions) -> dict[str, Any]:
     "Those `stored` options that are set, for JSON."
     return {
         name: list(map(_plain, value))
-        if isinstance(value, tuple) and name != "weights"
+        if isinstance(value, tuple) and name not in ("weights", "interventions")
         else _plain(value)
         for name, value in asdict(stored).items()
         if value is not None

@@ -28,7 +28,7 @@ def bayes(log_prior: ArrayLike, log_likelihood: ArrayLike) -> tuple[np.ndarray, 
         )
     relative = log_joint - peak
     log_total = np.log(np.exp(relative).sum(axis=-1, keepdims=True))
-    return relative - log_total, (peak + log_total)[..., 0][()]
+    return relative - log_total, (peak + log_total).take(0, axis=-1)
 
 # %% ../../nbs/1_paradigm/01_bayes_theorem.ipynb #b8bfaca3
 def predict(probabilities: ArrayLike, prediction: ArrayLike) -> Any:

@@ -94,7 +94,8 @@ class ExplorerView:
         error = _FINE if small or not given else _CAREFUL if intervals else _QUICK
         marginals = self.net.marginals(given, error=error) if given else self._before
         entries = dict(zip(self.net.variables.names, self._entries(marginals), strict=True))
-        message = "Click a state or type a value to observe it."
+        typing = " or type a value" if self.net.variables.continuous else ""
+        message = f"Click a state{typing} to observe it."
         if sampled := any(map(_is_sampled, marginals.values())):
             message += f" Sampled: a percentage has a standard error of up to {error:.0%}."
         if intervals and marginals:

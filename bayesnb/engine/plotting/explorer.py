@@ -22,6 +22,8 @@ STYLE = """
   [hidden] { display: none !important; }
   .tools, .evidence { display: flex; gap: 4px; align-items: center; height: 34px; padding: 0 6px;
     overflow: auto hidden; white-space: nowrap; scrollbar-width: thin; }
+  @media (max-width: 600px) {
+    .evidence { flex-wrap: wrap; align-content: start; height: 60px; overflow: auto; } }
   :is(.tools, .evidence) button { flex: none; min-width: 26px; height: 26px; padding: 0 6px;
     border: 1px solid #aaa; border-radius: 4px; background: #f4f4f4; color: #111; font: inherit; }
   .tools label { display: flex; gap: 3px; }

@@ -116,6 +116,7 @@ def slider(
     Each keyword lists the values of that argument. `start` gives the values to begin at;
     the default is the middle of each list.
     """
+    from IPython.core.interactiveshell import InteractiveShell
     from IPython.display import display
 
     lists = {name: list(options) for name, options in values.items()}
@@ -129,6 +130,9 @@ def slider(
         frames = math.prod(map(len, lists.values()))
         check_limit("frames", frames, MAX_FRAMES, "Give the sliders fewer values.")
         display({"text/html": static_sliders(controls)}, raw=True)
+    elif not InteractiveShell.initialized():
+        controls.frame(controls.start)
+        print("A slider needs a notebook. Here, call its function and save the figure.")
     else:
         box = live_sliders(controls)
         still = base64.b64encode(box.children[-1].value).decode()

@@ -62,7 +62,7 @@ def in_format(work: str, name: str, suffix: str) -> Race:
 
 FORMATS = {
     "load": {
-        "PATHFINDER": ".net .xdsl .bifxml",
+        "PATHFINDER": ".net .bifxml",  # its XDSL has noisy-MAX nodes, which pyAgrum cannot read
         "ASIA": ".bif",
         "ALARM": ".xdsl .json",
         "wide": ".bif",

@@ -180,9 +180,10 @@ def test_update_does_not_take_experiments_for_observations(kind, tmp_path):
     assert after.log_probability(rows).equals(plain.log_probability(rows))
 
 
-def test_pc_keeps_a_link_that_it_cannot_test():
+def test_a_level_with_one_case_neither_cuts_nor_adds_links_in_pc():
     rng = np.random.default_rng(0)
     group = np.r_[rng.integers(2, size=199), 2]  # one case alone has no variance
     x = rng.normal(size=200) + 2 * group
     rows = pd.DataFrame({"group": group.astype(str), "x": x, "y": x + rng.normal(size=200)})
-    assert {"x", "y"} in map(set, bn.search(rows, method="pc").arcs)
+    found = bn.search(rows.assign(noise=rng.normal(size=200)), method="pc", alpha=0.01)
+    assert set(map(frozenset, found.arcs)) == {frozenset("xy"), frozenset(["group", "x"])}

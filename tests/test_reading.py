@@ -820,7 +820,7 @@ def test_a_row_of_sums_is_found_in_formats_without_lines(suffix, stream, tmp_pat
 
 def test_dotted_thousands_between_tabs_are_not_taken_for_decimals():
     with pytest.raises(InputError, match="two ways"):
-        bn.read_table(io.StringIO("car\tkg\na\t2.620\nb\t980\n"))
+        bn.read_table(io.StringIO("car\tkg\n" + "a\t2.620\n" * 25 + "b\t980\n"))
     assert bn.read_table(io.StringIO("car\tt\na\t2.620\nb\t1.513\n"))["t"][0] == 2.62
 
 
@@ -830,8 +830,15 @@ def test_years_of_two_digits_are_not_decades_ahead():
 
 
 def test_diagnosis_codes_stay_labels_and_padded_measurements_numbers():
-    table = bn.read_table(io.StringIO("icd,t\n250.00,05.3\n250.0,12.1\n038.9,07.0\n"))
-    assert table["icd"].tolist() == ["250.00", "250.0", "038.9"] and table["t"][0] == 5.3
+    table = bn.read_table(io.StringIO("icd,t\n" + "250.00,05.3\n250.0,12\n" * 15 + "038.9,07.0\n"))
+    assert set(table["icd"]) == {"250.00", "250.0", "038.9"} and table["t"][0] == 5.3
+
+
+def test_only_what_r_writes_is_read_as_row_names():
+    prices = bn.read_table(io.StringIO("name,price\napple,1,50\npear,2,30\n"), header=1)
+    assert prices["name"].tolist() == ["apple", "pear"]
+    ages = bn.read_table(io.StringIO('"Age group"\nUnder 18\nOver 65\n'))
+    assert ages["Age group"].tolist() == ["Under 18", "Over 65"]
 
 
 @pytest.mark.parametrize("names", [["T (°C)", "rain"], ["m²", "€"]])

@@ -25,16 +25,20 @@ class NormalLikelihood:
         self.column[list(columns)] = range(len(columns))
         self.cases, scatter = data.count[data.count > 0, None], data.scatter[data.count > 0]
         self.scatter = scatter + np.eye(len(columns)) * (1e-13 * scatter + 1e-100)  # for copies
+        self.pooled = self.scatter.sum(axis=0) / self.cases.sum()
         self.cells = scatter.size
 
     def __call__(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
         members = np.column_stack([np.sort(self.column[parents], axis=1), self.column[children]])
         sizes, scores, M = (members >= 0).sum(axis=1), np.full(len(children), -np.inf), self.cases
-        for size in np.unique(sizes[sizes < M.min()]):
+        for size in np.unique(sizes[sizes <= M.sum() - len(M)]):
             (same,) = (sizes == size).nonzero()
             for some in np.array_split(same, 1 + len(same) * len(M) * size**2 // 2**22):
                 at = members[some, -size:]
                 blocks = self.scatter[:, at[:, :, None], at[:, None, :]]
+                # A group that a regression would fit exactly borrows the variances of the others.
+                few = (M * (size >= M))[..., None, None]
+                blocks = blocks + few * self.pooled[at[:, :, None], at[:, None, :]]
                 log_R = np.linalg.slogdet(blocks)[1] - np.linalg.slogdet(blocks[..., :-1, :-1])[1]
                 scores[some] = -(M / 2 * (log_R + np.log(2 * np.pi / M) + 1)).sum(axis=0)
         return scores

@@ -104,16 +104,24 @@ class TextColumnSummary(NamedTuple):
         return TextColumnSummary(labels, self.gaps | later.gaps)
 
 
+def _ragged(numerals: Collection[str]) -> bool:
+    "Whether some `numerals` end in a needless zero, though their decimals differ in number."
+    decimals = re.findall(r"\.(\d+)", " ".join(numerals))
+    return len(set(map(len, decimals))) > 1 and any(x[1:].endswith("0") for x in decimals)
+
+
 def _sample(texts: pa.Array, mark: str | None) -> list[str]:
     "A few of the plain numbers `texts`, which have this `mark`, that are read as all would be."
     some = texts[:20] if len(texts) < 20_000 else texts[:: len(texts) // 200]
     sample = (texts.drop_null()[:20] if 2 * some.null_count > len(some) else some).to_pylist()
     sample = list(filter(None, sample))
     other = NUMBER["," if mark == "." else "."]
+    signs = [(r"^0\d", True)] if _ragged(sample) else []
     if mark and all(map(other.match, sample)):
-        for pattern, wanted in (("[.,]", True), (other.pattern, False)):
-            if (k := pc.index(pc.match_substring_regex(texts, pattern), wanted).as_py()) >= 0:
-                sample.append(texts[k].as_py())
+        signs += [("[.,]", True), (other.pattern, False), (r"^\d\d+$", True), (r"\.\d\d0$", True)]
+    for pattern, wanted in signs:
+        if (k := pc.index(pc.match_substring_regex(texts, pattern), wanted).as_py()) >= 0:
+            sample.append(texts[k].as_py())
     return sample
 
 
@@ -181,8 +189,7 @@ def _are_grouped(found: TextColumnSummary) -> bool:
 def _are_codes(found: TextColumnSummary) -> bool:
     "Whether a number would change the digits `found`: 007, 038.9 beside 250.00, or too many."
     if any(re.match(r"0\d+\.\d", text) for text in found.labels):
-        parts = [re.fullmatch(r"\d+\.?(\d*)", text) for text in found.labels]
-        return all(parts) and len({len(each[1]) for each in parts if each}) > 1
+        return all(re.fullmatch(r"[\d.]+", text) for text in found.labels) and _ragged(found.labels)
     code = r"[-+]?(0\d|\d{16})" if found.gaps else r"[-+]?(0\d|\d{19})"
     return _are_whole(found) and any(map(re.compile(code).match, found.labels))
 

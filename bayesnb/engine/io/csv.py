@@ -199,9 +199,10 @@ def _separator(start: str) -> str:
 
 
 def _words(lines: list[str]) -> list[list[str]]:
-    "The words of `lines`. R quotes its column names, and writes nothing above its row names."
+    "The words of `lines`. R quotes its row names, and writes nothing above them."
     names, *rows = map(_WORD.findall, lines)
-    short = lines[0].startswith('"') and {len(row) for row in rows if row} == {len(names) + 1}
+    quoted = all(line.startswith('"') for line in lines if line.strip())
+    short = quoted and {len(row) for row in rows if row} == {len(names) + 1}
     return [['""'] * short + names, *rows]
 
 
@@ -258,7 +259,8 @@ def text_sheet(name: str, opener: Opener, options: ReadOptions) -> Sheet:
     reader = csv.reader(chain(start, lines), delimiter=sep, skipinitialspace=sep != " ")
     records = [(row, reader.line_num) for row in islice(reader, first + SAMPLE_ROWS)]
     rows = [row for row, line in records if line <= (options.last or line)]
-    top, names = find_layout(rows, name, options.header)
+    like_r = sep == "\t" or all(line.startswith('"') for line in start[:2])
+    top, names = find_layout(rows, name, options.header, like_r)
     form, skip = _Format(name, sep, len(names), options.last), records[top - 1][1] if top else 0
     skip = max(skip, (options.first or 0) - 1)
 

@@ -77,12 +77,14 @@ def _lacks_corner(sure: bool, names: list[str], *rows: list[str]) -> bool:
     return (named or all(map(str.isdigit, labels))) and any(row[-1] for row in rows)
 
 # %% ../../../nbs/engine/io/headers.ipynb #1bf1f7ea
-def find_layout(rows: list[list[str]], name: str, header: int | None) -> tuple[int, list[str]]:
+def find_layout(
+    rows: list[list[str]], name: str, header: int | None, like_r: bool = False
+) -> tuple[int, list[str]]:
     "How many rows come before the data, and a name for each column: '' where it has none."
     rows = [list(map(str.strip, row)) for row in rows]
     if not any(map(any, rows)):
         raise InputError(f"{name} is empty. Save or export the table again.")
-    if header in (None, 1) and _lacks_corner(header == 1, *rows):
+    if header in (None, 1) and _lacks_corner(header == 1 and like_r, *rows):
         rows = [["", *rows[0]], *rows[1:]]
     top = _find_header(rows, name) + 1 if header is None else header
     if top and not any(map(any, rows[top - 1 : top])):

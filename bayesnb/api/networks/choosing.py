@@ -220,6 +220,7 @@ class Chooser:
     seed: Any = 0
     experiments: Experiments | None = None
     chosen: dict[tuple[int, ...], Choice] = field(default_factory=dict)  # by family
+    _from_counts: dict[tuple[int, ...], Choice] = field(default_factory=dict, init=False)
 
     @cached_property
     def _cases(self) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -318,10 +319,11 @@ class Chooser:
             [(*own, i) for i, own in enumerate(graph.parent_ids)],
         )
         if self._countable(graph) and not self.source.gaps.any() and not self.experiments:
+            counts = family_counts(self.source, graph.parent_ids)
             with single_threaded_blas():
-                return from_counts(
-                    variables, families, family_counts(self.source, graph.parent_ids), self.kinds
-                )
+                found = from_counts(variables, families, counts, self.kinds, self._from_counts)
+            self._from_counts.update(zip(families, found, strict=True))
+            return found
         sample, new = (
             sample or self.sample,
             [family for family in families if family not in self.chosen],
@@ -413,7 +415,8 @@ class Chooser:
                 family_counts(source, graph.parent_ids),
                 dict.fromkeys(range(size), "table"),
             )
-            nodes = [each.node for each in from_counts(source.variables, families, counts, kinds)]
+            tables = from_counts(source.variables, families, counts, kinds, {})
+            nodes = [each.node for each in tables]
             return self._as_tables(graph, nodes, missing=missing, **options)
         if latent:
             sample = self._sample(

@@ -10,14 +10,13 @@ __all__ = ['MAX_NETWORK_CELLS', 'ROW_TOLERANCE', 'CPTs', 'check_cells', 'product
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError, check_limit, listing
-from ..data.variables import Label, Variables, table_shape
+from ..data.variables import Label, Variables, label_index, table_shape
 from ..graph.dag import Graph
 
 MAX_NETWORK_CELLS = 2**24
@@ -42,18 +41,17 @@ def check_cells(variables: Variables, graph: Graph) -> None:
 # %% ../../../nbs/engine/nodes/categorical.ipynb #a8ee3af2
 def product_index(names: Sequence[Label], states: Iterable[Iterable[Label]]) -> pd.MultiIndex:
     "Every configuration of the `states` of the variables `names`."
-    return pd.MultiIndex.from_product([list(labels) for labels in states], names=list(names))
-
-
-@lru_cache(maxsize=2048, typed=True)  # making one takes as long as a query
-def _index(name: Label, *labels: Label) -> pd.Index:
-    return pd.Index(labels, name=name, tupleize_cols=False)
+    levels = [label_index(None, *labels) for labels in states]
+    sizes = [len(level) for level in levels]
+    rows = np.arange(math.prod(sizes))
+    codes = [rows // math.prod(sizes[k + 1 :]) % size for k, size in enumerate(sizes)]
+    return pd.MultiIndex(levels, codes, names=list(names), verify_integrity=False)  # type: ignore[arg-type]
 
 
 def configurations(variables: Variables, parents: Sequence[int]) -> pd.Index:
     "The labels of a table's rows. A table without parents has one row."
     if len(parents) == 1:
-        return _index(variables.names[parents[0]], *variables.states[parents[0]] or ()).view()
+        return label_index(variables.names[parents[0]], *variables.states[parents[0]] or ()).view()
     names, states = [variables.names[p] for p in parents], [variables.states[p] for p in parents]
     return product_index(names, [each or () for each in states]) if names else pd.RangeIndex(1)
 

@@ -179,8 +179,9 @@ def from_counts(
     families: Sequence[tuple[int, ...]],
     tables: Sequence[np.ndarray],
     kinds: Mapping[int, str],
+    known: Mapping[tuple[int, ...], Choice],
 ) -> list[Choice]:
-    "The best node for each of the `families`, which are in the order of their children."
+    "The best node for each of the `families`, in the order of their children. Some are `known`."
     margins = [discrete_margin(variables, i, counts.sum(axis=0)) for i, counts in enumerate(tables)]
 
     def choose(child: int) -> Choice:
@@ -197,4 +198,4 @@ def from_counts(
         sample = Sample(margins, {v: codes * 1.0 for v, codes in x}, {child: counts.ravel()[cells]})
         return fitted_node(sample, variables, child, family[:-1], kind)
 
-    return list(map(choose, range(len(families))))
+    return [known.get(family) or choose(child) for child, family in enumerate(families)]

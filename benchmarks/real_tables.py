@@ -95,7 +95,7 @@ def imputation(net, table, held):
 
 def continuous_checks(net, table, held):
     """How often 90% intervals hold, and the share of simulated rows with an impossible sign."""
-    values = table[list(net.dag.nodes)].select_dtypes("number")
+    values = table[net.summary().query("kind == 'continuous'").index]
     values, rows = values.loc[:, values.nunique() > 30], table[held][:500]
     inside = []
     for name in values:

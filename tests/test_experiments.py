@@ -187,3 +187,12 @@ def test_a_level_with_one_case_neither_cuts_nor_adds_links_in_pc():
     rows = pd.DataFrame({"group": group.astype(str), "x": x, "y": x + rng.normal(size=200)})
     found = bn.search(rows.assign(noise=rng.normal(size=200)), method="pc", alpha=0.01)
     assert set(map(frozenset, found.arcs)) == {frozenset("xy"), frozenset(["group", "x"])}
+
+
+def test_two_tied_cases_of_a_rare_level_cut_no_link_in_pc():
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=300)
+    x = rng.normal(size=300) + 2 * group
+    rows = pd.DataFrame({"g": group.astype(str), "x": x, "y": x / 2 + rng.normal(-3 * group)})
+    rare = pd.DataFrame({"g": "rare", "x": [0, 0.5], "y": [1.2, 1.2]})
+    assert len(bn.search(pd.concat([rows, rare]), method="pc").arcs) == 3

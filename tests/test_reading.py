@@ -832,6 +832,7 @@ def test_years_of_two_digits_are_not_decades_ahead():
 def test_diagnosis_codes_stay_labels_and_padded_measurements_numbers():
     table = bn.read_table(io.StringIO("icd,t\n" + "250.00,05.3\n250.0,12\n" * 15 + "038.9,07.0\n"))
     assert set(table["icd"]) == {"250.00", "250.0", "038.9"} and table["t"][0] == 5.3
+    assert bn.read_table(io.StringIO("icd\n038.9\n250.01\n401.9\n"))["icd"][0] == "038.9"
 
 
 def test_only_what_r_writes_is_read_as_row_names():

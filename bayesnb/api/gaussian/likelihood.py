@@ -37,7 +37,8 @@ class NormalLikelihood:
                 at = members[some, -size:]
                 blocks = self.scatter[:, at[:, :, None], at[:, None, :]]
                 # A group that a regression would fit exactly borrows the variances of the others.
-                few = (M * (size >= M))[..., None, None]
+                # So does any of three cases or fewer, which may well tie.
+                few = (M * (max(size, 3) >= M))[..., None, None]
                 blocks = blocks + few * self.pooled[at[:, :, None], at[:, None, :]]
                 log_R = np.linalg.slogdet(blocks)[1] - np.linalg.slogdet(blocks[..., :-1, :-1])[1]
                 scores[some] = -(M / 2 * (log_R + np.log(2 * np.pi / M) + 1)).sum(axis=0)

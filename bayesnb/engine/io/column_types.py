@@ -105,9 +105,8 @@ class TextColumnSummary(NamedTuple):
 
 
 def _ragged(numerals: Collection[str]) -> bool:
-    "Whether some `numerals` end in a needless zero, though their decimals differ in number."
-    decimals = re.findall(r"\.(\d+)", " ".join(numerals))
-    return len(set(map(len, decimals))) > 1 and any(x[1:].endswith("0") for x in decimals)
+    "Whether the `numerals` that have decimals differ in how many."
+    return len(set(map(len, re.findall(r"\.\d+", " ".join(numerals))))) > 1
 
 
 def _sample(texts: pa.Array, mark: str | None) -> list[str]:
@@ -116,7 +115,8 @@ def _sample(texts: pa.Array, mark: str | None) -> list[str]:
     sample = (texts.drop_null()[:20] if 2 * some.null_count > len(some) else some).to_pylist()
     sample = list(filter(None, sample))
     other = NUMBER["," if mark == "." else "."]
-    signs = [(r"^0\d", True)] if _ragged(sample) else []
+    needless_zero = re.search(r"\.\d+0\b", " ".join(sample))
+    signs = [(r"^0\d", True)] if needless_zero and _ragged(sample) else []
     if mark and all(map(other.match, sample)):
         signs += [("[.,]", True), (other.pattern, False), (r"^\d\d+$", True), (r"\.\d\d0$", True)]
     for pattern, wanted in signs:

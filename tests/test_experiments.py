@@ -180,6 +180,12 @@ def test_update_does_not_take_experiments_for_observations(kind, tmp_path):
     assert after.log_probability(rows).equals(plain.log_probability(rows))
 
 
+def test_update_finds_the_column_of_interventions_as_fit_does():
+    rows = experiment("discrete").rename(columns={"set": "7"})
+    with pytest.raises(ValueError, match="set 'b'"):
+        bn.fit(CHAIN, rows, interventions=7).update(rows)
+
+
 def test_a_level_with_one_case_neither_cuts_nor_adds_links_in_pc():
     rng = np.random.default_rng(0)
     group = np.r_[rng.integers(2, size=199), 2]  # one case alone has no variance

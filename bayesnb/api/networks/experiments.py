@@ -18,7 +18,7 @@ from ...engine.base.errors import InputError, listing
 from ...engine.data.dataset import Source
 from ...engine.data.experiments import variables_set, with_conditions
 from ...engine.data.partitions import Frames, map_frames
-from ...engine.data.variables import Label, find_columns
+from ...engine.data.variables import Label, Labels, find_columns
 from ...engine.io.options import as_list
 from ...engine.io.sources import as_source
 from ...engine.nodes.dirichlet import DirichletTables, complete_tally
@@ -49,8 +49,10 @@ def labelled_source(
 
 def check_only_observed(table: Any, interventions: Label, columns: Sequence[Label]) -> None:
     "Refuse an opened `table` for `update` if its column of `interventions` names any variable."
-    marked = map_frames(table, partial(with_conditions, interventions))  # type: ignore[arg-type]
-    own = [interventions]
+    if (j := Labels(columns).find(interventions)) is None:
+        return
+    marked = map_frames(table, partial(with_conditions, columns[j]))  # type: ignore[arg-type]
+    own = [columns[j]]
     (conditions,) = as_source(marked, columns=own, keep=own, discrete=own).variables.states
     if named := {name for each in conditions or () for name in variables_set(str(each), columns)}:
         raise InputError(

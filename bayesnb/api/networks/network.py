@@ -131,7 +131,7 @@ class Network(NetworkPredictions):
         "`data` in this network's codes, for `update`."
         options = self.stored.reading(data, dict(reading))
         table, columns = opened_table(data, self.variables, options)
-        if self.stored.interventions is not None and self.stored.interventions in columns:
+        if self.stored.interventions is not None:
             from bayesnb.api.networks.experiments import check_only_observed
 
             check_only_observed(table, self.stored.interventions, columns)
